@@ -1,0 +1,5 @@
+//! The bitcode reader.
+
+mod locate;
+
+pub use locate::find_modules;

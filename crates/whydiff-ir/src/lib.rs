@@ -1,0 +1,3 @@
+//! LLVM IR and bitcode, without LLVM.
+
+pub mod bitcode;
