@@ -1,0 +1,202 @@
+//! i386 and x86-64, on iced.
+
+mod got;
+mod padding;
+mod text;
+
+use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, FlowControl, OpKind, Register};
+
+pub(crate) use self::padding::filler_len;
+use crate::machine::{Machine, Scan, Shape, little_endian, signed};
+use crate::{Form, Image, Instruction, Role};
+
+type Decoded = iced_x86::Instruction;
+
+pub(crate) struct X86 {
+    bitness: u32,
+    image: Image,
+    got: Option<got::Tracker>,
+}
+
+/// The mask of `size` bytes, `offset` bytes into an instruction.
+fn byte_field(offset: usize, size: usize) -> u128 {
+    ((1 << (8 * size)) - 1) << (8 * offset)
+}
+
+/// The size of the distance that ends a direct jump or call.
+fn distance_size(decoded: &Decoded) -> Option<usize> {
+    let long = match decoded.op0_kind() {
+        OpKind::NearBranch16 => 2,
+        OpKind::NearBranch32 | OpKind::NearBranch64 => 4,
+        _ => return None,
+    };
+    let is_short = decoded.is_jcc_short() || decoded.is_jmp_short() || decoded.is_jcx_short();
+    Some(if is_short || decoded.is_loop() || decoded.is_loopcc() { 1 } else { long })
+}
+
+impl X86 {
+    pub fn new(bitness: u32, image: Image) -> Self {
+        let got = image.global_pointer.filter(|_| bitness == 32).map(got::Tracker::new);
+        Self { bitness, image, got }
+    }
+
+    fn wrap(&self, address: u64) -> u64 {
+        address & (u64::MAX >> (64 - self.bitness))
+    }
+
+    /// The target of a branch that ends at `end` with a distance of `size` bytes.
+    fn branch_target(&self, code: &[u8], address: u64, end: usize, size: usize) -> u64 {
+        let distance = code[end - size..end].iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+        self.wrap(address.wrapping_add(end as u64).wrapping_add_signed(signed(distance, 8 * size as u32)))
+    }
+
+    fn form(&self, bytes: &[u8]) -> Form {
+        match *bytes {
+            [opcode @ (0x70..=0x7f | 0xeb), _] => Form::Branch(opcode.into()),
+            [0x0f, opcode @ 0x80..=0x8f, _, _, _, _] => Form::Branch(u32::from(opcode) - 0x10),
+            [0xe9, _, _, _, _] => Form::Branch(0xeb),
+            _ if padding::nop_len(bytes, self.bitness == 64) == Some(bytes.len()) => Form::Padding,
+            _ => Form::Plain,
+        }
+    }
+
+    /// Decodes `code`, and calls `visit` with each instruction's offset. One that is invalid takes one byte.
+    fn decode_all(bitness: u32, code: &[u8], address: u64, mut visit: impl FnMut(usize, &Decoded, &Decoder<'_>)) {
+        let mut decoder = Decoder::with_ip(bitness, code, address, DecoderOptions::NONE);
+        let mut decoded = Decoded::default();
+        while decoder.can_decode() {
+            let offset = decoder.position();
+            decoder.decode_out(&mut decoded);
+            if decoded.is_invalid() {
+                // This fails only past the end, and the byte at `offset` exists.
+                let _ = decoder.set_position(offset + 1);
+                decoder.set_ip(address.wrapping_add(offset as u64 + 1));
+            }
+            visit(offset, &decoded, &decoder);
+        }
+    }
+
+    fn tile(&self, code: &[u8], offset: usize, decoded: &Decoded) -> Instruction {
+        if decoded.is_invalid() {
+            return Instruction { offset: offset as u32, length: 1, form: Form::Undecoded };
+        }
+        let form = self.form(&code[offset..offset + decoded.len()]);
+        Instruction { offset: offset as u32, length: decoded.len() as u8, form }
+    }
+
+    fn scan_with(&mut self, scan: &mut Scan<'_>, mut each: impl FnMut(&Self, usize, &Decoded)) {
+        let mut got = self.got.take();
+        if let Some(got) = &mut got {
+            got.clear();
+        }
+        Self::decode_all(self.bitness, scan.code, scan.address, |offset, decoded, decoder| {
+            each(self, offset, decoded);
+            if decoded.is_invalid() {
+                return;
+            }
+            let mut is_absolute = false;
+            if let Some(size) = distance_size(decoded) {
+                let role = if decoded.flow_control() == FlowControl::Call { Role::Call } else { Role::Jump };
+                let target = self.branch_target(scan.code, scan.address, offset + decoded.len(), size);
+                scan.refer(offset as u32, role, target, byte_field(decoded.len() - size, size));
+            } else if decoded.is_ip_rel_memory_operand() || (self.image.position_dependent && decoded.len() >= 5) {
+                is_absolute = self.refer_operands(scan, offset as u32, decoded, &decoder.get_constant_offsets(decoded));
+            }
+            if let Some(got) = got.as_mut().filter(|_| padding::nop_len(&scan.code[offset..], false).is_none()) {
+                got.describe(scan, &self.image, offset as u32, decoded, (!is_absolute).then_some(decoder));
+            }
+        });
+        if let Some(got) = &mut got {
+            got.refer(scan, &self.image);
+        }
+        self.got = got;
+    }
+
+    /// The address in a displacement, other than one from the GOT.
+    fn displacement(&self, decoded: &Decoded, constants: &ConstantOffsets) -> Option<(Role, u64)> {
+        if decoded.is_ip_rel_memory_operand() {
+            return Some((Role::Address, decoded.ip_rel_memory_address()));
+        }
+        let value = self.wrap(decoded.memory_displacement64());
+        let is_thread_local = matches!(decoded.segment_prefix(), Register::FS | Register::GS);
+        let is_alone = decoded.memory_base() == Register::None && decoded.memory_index() == Register::None;
+        (constants.displacement_size() >= 4 && !is_thread_local && self.image.may_be_absolute(value))
+            .then_some((if is_alone { Role::Address } else { Role::Possible }, value))
+    }
+
+    /// Records the addresses in a displacement and an immediate, and says whether there were any.
+    fn refer_operands(&self, scan: &mut Scan<'_>, offset: u32, decoded: &Decoded, constants: &ConstantOffsets) -> bool {
+        let before = scan.references.len();
+        if let Some((role, target)) = self.displacement(decoded, constants) {
+            let field = byte_field(constants.displacement_offset(), constants.displacement_size());
+            scan.refer(offset, role, target, field);
+        }
+        if constants.immediate_size() >= 4 {
+            let bytes = &scan.code[offset as usize + constants.immediate_offset()..][..constants.immediate_size()];
+            let mut value = bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+            if decoded.op_kinds().any(|kind| kind == OpKind::Immediate32to64) {
+                value = signed(value, 32) as u64;
+            }
+            if self.image.may_be_absolute(value) {
+                scan.refer(offset, Role::Possible, value, byte_field(constants.immediate_offset(), bytes.len()));
+            }
+        }
+        scan.references.len() > before
+    }
+}
+
+impl Machine for X86 {
+    fn scan(&mut self, scan: &mut Scan<'_>) {
+        self.scan_with(scan, |_, _, _| {});
+    }
+
+    fn split(&mut self, code: &[u8], instructions: &mut Vec<Instruction>) {
+        Self::decode_all(self.bitness, code, 0, |offset, decoded, _| {
+            instructions.push(self.tile(code, offset, decoded))
+        });
+    }
+
+    fn scan_and_split(&mut self, scan: &mut Scan<'_>, instructions: &mut Vec<Instruction>) {
+        let code = scan.code;
+        self.scan_with(scan, |this, offset, decoded| instructions.push(this.tile(code, offset, decoded)));
+    }
+
+    fn shape(&self, code: &[u8], address: u64, instruction: Instruction) -> Shape {
+        // No instruction is the start of another, so the bytes need no length to be a key.
+        let (key, bytes) = (little_endian(code, instruction), &code[instruction.range()]);
+        let is_prefix = |byte: &&u8| match **byte {
+            0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf2 | 0xf3 => true,
+            byte => self.bitness == 64 && byte & 0xf0 == 0x40,
+        };
+        let size = match bytes[bytes.iter().take_while(is_prefix).count()..] {
+            [0x70..=0x7f | 0xe0..=0xe3 | 0xe8 | 0xe9 | 0xeb, ref distance @ ..]
+            | [0x0f, 0x80..=0x8f, ref distance @ ..]
+            | [0xc7, 0xf8, ref distance @ ..] => distance.len(),
+            _ => return Shape { key, target: None },
+        };
+        let target = self.branch_target(code, address, instruction.range().end, size);
+        Shape { key: key & !byte_field(bytes.len() - size, size), target: Some(target) }
+    }
+
+    fn text(&self, key: u128, out: &mut String) {
+        text::write(&Decoder::new(self.bitness, &key.to_le_bytes(), DecoderOptions::NONE).decode(), out);
+    }
+
+    fn named_text(&self, key: u128, name: &str, out: &mut String) {
+        let (bytes, start) = (key.to_le_bytes(), out.len());
+        let mut decoder = Decoder::new(self.bitness, &bytes, DecoderOptions::NONE);
+        let decoded = decoder.decode();
+        let constants = decoder.get_constant_offsets(&decoded);
+        text::write(&decoded, out);
+        let has_immediate = constants.immediate_size() >= 4;
+        let has_displacement = constants.displacement_size() >= 4;
+        if self.displacement(&decoded, &constants).is_some() {
+            text::replace_displacement(start, name, out);
+        } else if has_displacement && !(has_immediate && self.image.position_dependent) {
+            let suffix = if self.got.is_some() { "@GOTOFF" } else { "" };
+            text::replace_displacement(start, &format!("{name}{suffix}"), out);
+        } else if has_immediate {
+            text::replace_immediate(start, name, out);
+        }
+    }
+}
