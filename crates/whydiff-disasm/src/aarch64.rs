@@ -5,7 +5,7 @@ use capstone::arch::{BuildsCapstone, arm64::ArchMode};
 
 use crate::flow::{Action, Convention, Flow, High, Low, Slot};
 use crate::machine::{Machine, Relative, Scan, Shape, field, little_endian, signed, split_tail, words};
-use crate::text::{drop_last_operand, push_data, push_decoded, replace_last_number};
+use crate::text::{push_data, push_decoded, replace_last_number, replace_target};
 use crate::{Form, Instruction, Role};
 
 const NOP: u32 = 0xd503_201f;
@@ -187,7 +187,7 @@ impl Machine for Aarch64 {
         self.flow.refer(CONVENTION, u64::MAX, scan);
     }
 
-    fn split(&mut self, code: &[u8], instructions: &mut Vec<Instruction>) {
+    fn split(&mut self, code: &[u8], _: u64, instructions: &mut Vec<Instruction>) {
         instructions.extend(words(code).map(|(offset, word)| {
             let form = match relative(word) {
                 Some(Relative { role: Role::Jump, field, .. }) => Form::Branch(word & !field),
@@ -201,23 +201,19 @@ impl Machine for Aarch64 {
 
     fn shape(&self, code: &[u8], address: u64, instruction: Instruction) -> Shape {
         let word = little_endian(code, instruction) as u32;
-        let relative = relative(word);
-        Shape {
-            key: (word & !relative.map_or(0, |relative| relative.field)).into(),
-            target: relative.map(|relative| target(relative, address.wrapping_add(instruction.offset.into()))),
+        let here = address.wrapping_add(instruction.offset.into());
+        match relative(word) {
+            Some(relative) => Shape::relative((word & !relative.field).into(), target(relative, here)),
+            None => Shape::fixed(word.into()),
         }
     }
 
     fn text(&self, key: u128, out: &mut String) {
         let (word, start) = (key as u32, out.len());
-        let is_decoded = CAPSTONE.with(|capstone| push_decoded(capstone.as_ref(), &word.to_le_bytes(), out));
-        match (is_decoded, relative(word)) {
-            (true, Some(_)) => drop_last_operand(start, out),
-            (true, None) => {}
-            (false, relative) => {
-                push_data(".inst", word.into(), 4, out);
-                out.extend(relative.map(|_| " + "));
-            }
+        if !CAPSTONE.with(|capstone| push_decoded(capstone.as_ref(), &word.to_le_bytes(), out)) {
+            push_data(".inst", word.into(), 4, out);
+        } else if relative(word).is_some() {
+            replace_target(start, out);
         }
     }
 

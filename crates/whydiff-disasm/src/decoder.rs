@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use capstone::Endian;
 use foldhash::HashMap;
 
-use crate::machine::{Machine, Scan, little_endian};
+use crate::machine::{Machine, Scan, Shape, TAG, TARGET, little_endian};
 use crate::text::{push_data, push_hex};
-use crate::{Arch, Form, Image, Instruction, Reference, aarch64, riscv, x86};
+use crate::{Arch, Form, Image, Instruction, Reference, aarch64, arm, ia64, powerpc, riscv, s390x, x86};
 
 /// More texts than this would no longer fit the processor's caches.
 const REMEMBERED_TEXTS: usize = 100_000;
@@ -29,7 +30,12 @@ impl Decoder {
             Arch::Aarch64 => Box::new(aarch64::Aarch64::default()),
             Arch::Riscv32 => Box::new(riscv::Riscv::new(disc_v::Isa::Rv32, image)),
             Arch::Riscv64 => Box::new(riscv::Riscv::new(disc_v::Isa::Rv64, image)),
-            _ => Box::new(Bytes),
+            Arch::Arm => Box::new(arm::Arm::new(false, image)),
+            Arch::Thumb => Box::new(arm::Arm::new(true, image)),
+            Arch::PowerPc64Be => Box::new(powerpc::PowerPc::new(Endian::Big, image)),
+            Arch::PowerPc64Le => Box::new(powerpc::PowerPc::new(Endian::Little, image)),
+            Arch::S390x => Box::new(s390x::S390x),
+            Arch::Ia64 => Box::new(ia64::Ia64 { image }),
         };
         Self { machine, remembered: HashMap::default(), texts: String::new() }
     }
@@ -43,8 +49,8 @@ impl Decoder {
     }
 
     /// Appends instructions that tile `code` exactly.
-    pub fn split(&mut self, code: &[u8], _address: u64, instructions: &mut Vec<Instruction>) {
-        self.machine.split(code, instructions);
+    pub fn split(&mut self, code: &[u8], address: u64, instructions: &mut Vec<Instruction>) {
+        self.machine.split(code, address, instructions);
     }
 
     /// [`Self::scan`] and [`Self::split`], in one pass where that is faster.
@@ -69,57 +75,70 @@ impl Decoder {
     /// Appends the text of one instruction of `code`, which lies at `address`. With `name`, that stands for its
     /// address operand.
     pub fn write(&mut self, code: &[u8], address: u64, instruction: Instruction, name: Option<&str>, out: &mut String) {
-        let Some(name) = name else {
-            if let Some(target) = self.write_up_to_target(code, address, instruction, out) {
-                push_hex(target, out);
-            }
-            return;
-        };
+        let Some(name) = name else { return self.write_with(code, address, instruction, out, push_hex) };
         match instruction.form {
             Form::Undecoded if instruction.length == 4 => out.extend([".word  ", name]),
             Form::Undecoded => write_undecoded(code, instruction, out),
-            _ => {
-                let shape = self.machine.shape(code, address, instruction);
-                if shape.target.is_some() {
-                    self.write_remembered(shape.key, out);
-                    out.push_str(name);
-                } else {
-                    self.machine.named_text(shape.key, name, out);
+            _ => match self.machine.shape(code, address, instruction) {
+                Shape { key, target: None, .. } => self.machine.named_text(key, name, out),
+                shape => {
+                    let mut name = Some(name);
+                    self.write_shape(shape, out, |target, out| match name.take() {
+                        Some(name) => out.push_str(name),
+                        None => push_hex(target, out),
+                    });
                 }
-            }
+            },
         }
     }
 
-    /// Like [`Self::write`] without a name, but if the last operand is an absolute address, as a branch's is, returns
-    /// it for the caller to write.
-    pub fn write_up_to_target(
+    /// Like [`Self::write`] without a name, but leaves the operands that are printed as absolute addresses, as a
+    /// branch's is, to `write_target`.
+    pub fn write_with(
         &mut self,
         code: &[u8],
         address: u64,
         instruction: Instruction,
         out: &mut String,
-    ) -> Option<u64> {
-        if instruction.form == Form::Undecoded {
-            write_undecoded(code, instruction, out);
-            return None;
+        write_target: impl FnMut(u64, &mut String),
+    ) {
+        match instruction.form {
+            Form::Undecoded => write_undecoded(code, instruction, out),
+            _ => self.write_shape(self.machine.shape(code, address, instruction), out, write_target),
         }
-        let shape = self.machine.shape(code, address, instruction);
-        self.write_remembered(shape.key, out);
-        shape.target
     }
 
-    fn write_remembered(&mut self, key: u128, out: &mut String) {
-        if let Some(range) = self.remembered.get(&key) {
-            return out.push_str(&self.texts[range.start as usize..range.end as usize]);
+    fn write_shape(&mut self, shape: Shape, out: &mut String, mut write_target: impl FnMut(u64, &mut String)) {
+        let mut text = self.text(shape.key);
+        for (target, mark) in [(shape.target, TARGET), (shape.tag, TAG)] {
+            let Some(target) = target else { break };
+            match text.bytes().rposition(|byte| [byte] == mark.as_bytes()) {
+                Some(at) => {
+                    out.push_str(&text[..at]);
+                    write_target(target, out);
+                    text = &text[at + 1..];
+                }
+                // The instruction is shown as data, without the bits of its target.
+                None => {
+                    out.extend([std::mem::take(&mut text), " + "]);
+                    write_target(target, out);
+                }
+            }
         }
+        out.push_str(text);
+    }
+
+    fn text(&mut self, key: u128) -> &str {
         if self.remembered.len() == REMEMBERED_TEXTS {
             self.remembered.clear();
             self.texts.clear();
         }
-        let start = self.texts.len();
-        self.machine.text(key, &mut self.texts);
-        self.remembered.insert(key, start as u32..self.texts.len() as u32);
-        out.push_str(&self.texts[start..]);
+        let range = self.remembered.entry(key).or_insert_with(|| {
+            let start = self.texts.len() as u32;
+            self.machine.text(key, &mut self.texts);
+            start..self.texts.len() as u32
+        });
+        &self.texts[range.start as usize..range.end as usize]
     }
 }
 
@@ -130,18 +149,4 @@ fn write_undecoded(code: &[u8], instruction: Instruction, out: &mut String) {
         _ => ".word",
     };
     push_data(directive, little_endian(code, instruction) as u64, instruction.length.into(), out);
-}
-
-struct Bytes;
-
-impl Machine for Bytes {
-    fn scan(&mut self, _: &mut Scan<'_>) {}
-    fn split(&mut self, code: &[u8], instructions: &mut Vec<Instruction>) {
-        crate::machine::split_tail(code, 0, instructions);
-    }
-    fn shape(&self, _: &[u8], _: u64, _: Instruction) -> crate::machine::Shape {
-        crate::machine::Shape { key: 0, target: None }
-    }
-    fn text(&self, _: u128, _: &mut String) {}
-    fn named_text(&self, _: u128, _: &str, _: &mut String) {}
 }

@@ -5,15 +5,20 @@
 
 mod aarch64;
 mod arch;
+mod arm;
 mod decoder;
 mod flow;
+mod ia64;
 mod machine;
 mod model;
+mod powerpc;
 mod riscv;
+mod s390x;
 mod text;
 mod x86;
 
 pub use arch::{Arch, UnknownArch};
+pub use arm::guess_arm_state;
 pub use decoder::Decoder;
 pub use model::{Form, Image, Instruction, Reference, Role};
 pub use text::push_hex;

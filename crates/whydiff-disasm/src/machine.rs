@@ -2,21 +2,26 @@
 
 use crate::{Form, Instruction, Reference, Role};
 
+/// Marks where a text takes [`Shape::target`].
+pub(crate) const TARGET: &str = "\0";
+/// Marks where a text takes [`Shape::tag`], which is after the target.
+pub(crate) const TAG: &str = "\x01";
+
 /// One architecture's decoder. Text is a function of a [`Shape`]'s key alone, so that it can be remembered.
 pub(crate) trait Machine: Send {
     fn scan(&mut self, scan: &mut Scan<'_>);
 
-    fn split(&mut self, code: &[u8], instructions: &mut Vec<Instruction>);
+    fn split(&mut self, code: &[u8], address: u64, instructions: &mut Vec<Instruction>);
 
     fn scan_and_split(&mut self, scan: &mut Scan<'_>, instructions: &mut Vec<Instruction>) {
         self.scan(scan);
-        self.split(scan.code, instructions);
+        self.split(scan.code, scan.address, instructions);
     }
 
     /// `address` is that of `code`.
     fn shape(&self, code: &[u8], address: u64, instruction: Instruction) -> Shape;
 
-    /// Appends the text for a shape's key. Where the shape has a target, the text stops short of that last operand.
+    /// Appends the text for a shape's key. [`TARGET`] and [`TAG`] stand in for the shape's addresses.
     fn text(&self, key: u128, out: &mut String);
 
     /// Appends the text for the key of a shape without a target, with `name` for its address operand.
@@ -30,8 +35,20 @@ pub(crate) trait Machine: Send {
 /// An instruction, parted into what depends on its address and what does not.
 pub(crate) struct Shape {
     pub key: u128,
-    /// The last operand, if that is printed as an absolute address.
+    /// An operand that is printed as an absolute address.
     pub target: Option<u64>,
+    /// A second one, which only IA-64 has.
+    pub tag: Option<u64>,
+}
+
+impl Shape {
+    pub fn fixed(key: u128) -> Self {
+        Self { key, target: None, tag: None }
+    }
+
+    pub fn relative(key: u128, target: u64) -> Self {
+        Self { key, target: Some(target), tag: None }
+    }
 }
 
 /// The input and the output of one scan.
@@ -56,6 +73,10 @@ impl Scan<'_> {
     /// Records a reference. `field` masks its bits, as a little-endian number that starts at `offset`.
     pub fn refer(&mut self, offset: u32, role: Role, target: u64, field: u128) {
         self.references.push(Reference { offset, role, target });
+        self.blank(offset, field);
+    }
+
+    pub fn blank(&mut self, offset: u32, field: u128) {
         let bytes = &mut self.blanked[offset as usize..];
         match bytes.first_chunk_mut() {
             Some(chunk) => *chunk = (u128::from_le_bytes(*chunk) & !field).to_le_bytes(),

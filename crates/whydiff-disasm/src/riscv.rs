@@ -6,7 +6,7 @@ use disc_v::Isa;
 
 use crate::flow::{Action, Convention, Flow, High, Low, Slot};
 use crate::machine::{Machine, Relative, Scan, Shape, field, halfword_at, little_endian, signed, split_tail, word_at};
-use crate::text::{drop_last_operand, push_mnemonic, replace_last_number};
+use crate::text::{push_mnemonic, replace_last_number, replace_target};
 use crate::{Form, Image, Instruction, Role};
 
 const LOAD: u32 = 0x03;
@@ -221,7 +221,7 @@ impl Machine for Riscv {
         self.flow.refer(CONVENTION, self.address_mask(), scan);
     }
 
-    fn split(&mut self, code: &[u8], tiles: &mut Vec<Instruction>) {
+    fn split(&mut self, code: &[u8], _: u64, tiles: &mut Vec<Instruction>) {
         let mut end = 0;
         for (offset, word) in instructions(code) {
             let form = match self.relative(word) {
@@ -241,9 +241,9 @@ impl Machine for Riscv {
         match self.relative(word) {
             Some((relative, _)) => {
                 let target = relative.target(address.wrapping_add(instruction.offset.into())) & self.address_mask();
-                Shape { key: (word & !relative.field).into(), target: Some(target) }
+                Shape::relative((word & !relative.field).into(), target)
             }
-            None => Shape { key: word.into(), target: None },
+            None => Shape::fixed(word.into()),
         }
     }
 
@@ -254,7 +254,7 @@ impl Machine for Riscv {
         let _ = write!(out, "{}", decoded.operands());
         out.truncate(start + out[start..].trim_end().len());
         if self.relative(key as u32).is_some() {
-            drop_last_operand(start, out);
+            replace_target(start, out);
         }
     }
 

@@ -4,6 +4,8 @@ use std::fmt::Write;
 
 use capstone::Capstone;
 
+use crate::machine::TARGET;
+
 const MNEMONIC_WIDTH: usize = 6;
 
 /// Appends `value` in lower-case hexadecimal, with no prefix. Listings call this too often for `write!`.
@@ -49,10 +51,10 @@ pub(crate) fn push_decoded(capstone: Option<&Capstone>, bytes: &[u8], out: &mut 
     false
 }
 
-/// Cuts the last operand off the instruction that starts at `start`.
-pub(crate) fn drop_last_operand(start: usize, out: &mut String) {
+/// Replaces the last operand of the instruction that starts at `start` with the mark for its target.
+pub(crate) fn replace_target(start: usize, out: &mut String) {
     if let Some(separator) = out[start..].rfind([' ', ',']) {
-        out.truncate(start + separator + 1);
+        out.replace_range(start + separator + 1.., TARGET);
     }
 }
 

@@ -150,7 +150,7 @@ impl Machine for X86 {
         self.scan_with(scan, |_, _, _| {});
     }
 
-    fn split(&mut self, code: &[u8], instructions: &mut Vec<Instruction>) {
+    fn split(&mut self, code: &[u8], _: u64, instructions: &mut Vec<Instruction>) {
         Self::decode_all(self.bitness, code, 0, |offset, decoded, _| {
             instructions.push(self.tile(code, offset, decoded))
         });
@@ -172,10 +172,10 @@ impl Machine for X86 {
             [0x70..=0x7f | 0xe0..=0xe3 | 0xe8 | 0xe9 | 0xeb, ref distance @ ..]
             | [0x0f, 0x80..=0x8f, ref distance @ ..]
             | [0xc7, 0xf8, ref distance @ ..] => distance.len(),
-            _ => return Shape { key, target: None },
+            _ => return Shape::fixed(key),
         };
         let target = self.branch_target(code, address, instruction.range().end, size);
-        Shape { key: key & !byte_field(bytes.len() - size, size), target: Some(target) }
+        Shape::relative(key & !byte_field(bytes.len() - size, size), target)
     }
 
     fn text(&self, key: u128, out: &mut String) {

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use iced_x86::{Formatter, GasFormatter, Register};
 
 use super::{Decoded, distance_size};
-use crate::text::drop_last_operand;
+use crate::text::replace_target;
 
 thread_local! {
     static FORMATTER: RefCell<GasFormatter> = RefCell::new(formatter());
@@ -24,7 +24,7 @@ fn formatter() -> GasFormatter {
     formatter
 }
 
-/// Appends an instruction, up to its target if it is a direct branch.
+/// Appends an instruction's text, with a mark for the target of a direct branch.
 pub(super) fn write(decoded: &Decoded, out: &mut String) {
     let start = out.len();
     FORMATTER.with_borrow_mut(|formatter| {
@@ -32,7 +32,7 @@ pub(super) fn write(decoded: &Decoded, out: &mut String) {
         formatter.format(decoded, out);
     });
     if distance_size(decoded).is_some() {
-        drop_last_operand(start, out);
+        replace_target(start, out);
     }
 }
 
