@@ -12,8 +12,9 @@ const ECX: Registers = 1 << 1;
 const EDX: Registers = 1 << 2;
 const EBX: Registers = 1 << 3;
 const ESP: Registers = 1 << 4;
+const EBP: Registers = 1 << 5;
 const ESI_EDI: Registers = 0b11 << 6;
-const CONVENTION: Convention = Convention { results: EAX | EDX, preserved: EBX | 0b111 << 5 };
+const CONVENTION: Convention = Convention { results: EAX | EDX, preserved: EBX | EBP | ESI_EDI };
 
 /// Smaller displacements are mostly offsets in structures.
 const FAR: u64 = 0x1000;
@@ -26,6 +27,7 @@ pub(super) struct Tracker {
     plausible: Vec<bool>,
     /// What the last direct call pushed, which is how code learns its own address.
     return_address: Option<u64>,
+    has_frame_pointer: bool,
 }
 
 /// The number of the 32-bit register that `register` is or is part of.
@@ -54,13 +56,14 @@ fn slot(decoded: &Decoded) -> Option<Slot> {
 
 impl Tracker {
     pub fn new(got: u64) -> Self {
-        Self { got, flow: Flow::default(), plausible: Vec::new(), return_address: None }
+        Self { got, flow: Flow::default(), plausible: Vec::new(), return_address: None, has_frame_pointer: false }
     }
 
     pub fn clear(&mut self) {
         self.flow.clear();
         self.plausible.clear();
         self.return_address = None;
+        self.has_frame_pointer = false;
     }
 
     /// `decoder` has just read `decoded`. It is `None` if the instruction's constants are accounted for.
@@ -86,7 +89,10 @@ impl Tracker {
                 return self.describe_addition(scan, image, offset, decoded, register);
             }
             Code::Mov_rm32_r32 | Code::Mov_r32_rm32 => match (first, number(decoded.op1_register()), slot(decoded)) {
-                (Some(to), Some(from), _) => Action::Copy { to, from },
+                (Some(to), Some(from), _) => {
+                    self.has_frame_pointer |= 1 << to == EBP && 1 << from == ESP;
+                    Action::Copy { to, from }
+                }
                 (Some(to), None, Some(slot)) => Action::Reload { to, slot },
                 (Some(to), None, None) => Action::Write(1 << to),
                 (None, Some(from), Some(slot)) => Action::Spill { from, slot },
@@ -122,7 +128,8 @@ impl Tracker {
     fn describe_displacement(&mut self, offset: u32, decoded: &Decoded, decoder: &Decoder<'_>) {
         let index = if decoded.memory_index_scale() == 1 { bit(decoded.memory_index()) } else { 0 };
         let bases = bit(decoded.memory_base()) | index;
-        if bases != 0 && bases & ESP == 0 {
+        let stack = if self.has_frame_pointer { ESP | EBP } else { ESP };
+        if bases != 0 && bases & stack == 0 {
             let addend = i64::from(decoded.memory_displacement32() as i32);
             let field = byte_field(decoder.get_constant_offsets(decoded).displacement_offset(), 4);
             self.flow.low(bases, Low { offset, role: Role::Address, addend, field });

@@ -23,6 +23,14 @@ fn byte_field(offset: usize, size: usize) -> u128 {
     ((1 << (8 * size)) - 1) << (8 * offset)
 }
 
+fn prefix_len(bytes: &[u8], is_64: bool) -> usize {
+    let is_prefix = |byte: &&u8| match **byte {
+        0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf2 | 0xf3 => true,
+        byte => is_64 && byte & 0xf0 == 0x40,
+    };
+    bytes.iter().take_while(is_prefix).count()
+}
+
 /// The size of the distance that ends a direct jump or call.
 fn distance_size(decoded: &Decoded) -> Option<usize> {
     let long = match decoded.op0_kind() {
@@ -164,11 +172,7 @@ impl Machine for X86 {
     fn shape(&self, code: &[u8], address: u64, instruction: Instruction) -> Shape {
         // No instruction is the start of another, so the bytes need no length to be a key.
         let (key, bytes) = (little_endian(code, instruction), &code[instruction.range()]);
-        let is_prefix = |byte: &&u8| match **byte {
-            0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf2 | 0xf3 => true,
-            byte => self.bitness == 64 && byte & 0xf0 == 0x40,
-        };
-        let size = match bytes[bytes.iter().take_while(is_prefix).count()..] {
+        let size = match bytes[prefix_len(bytes, self.bitness == 64)..] {
             [0x70..=0x7f | 0xe0..=0xe3 | 0xe8 | 0xe9 | 0xeb, ref distance @ ..]
             | [0x0f, 0x80..=0x8f, ref distance @ ..]
             | [0xc7, 0xf8, ref distance @ ..] => distance.len(),
@@ -179,7 +183,8 @@ impl Machine for X86 {
     }
 
     fn text(&self, key: u128, out: &mut String) {
-        text::write(&Decoder::new(self.bitness, &key.to_le_bytes(), DecoderOptions::NONE).decode(), out);
+        let bytes = key.to_le_bytes();
+        text::write(&bytes, &Decoder::new(self.bitness, &bytes, DecoderOptions::NONE).decode(), out);
     }
 
     fn named_text(&self, key: u128, name: &str, out: &mut String) {
@@ -187,7 +192,7 @@ impl Machine for X86 {
         let mut decoder = Decoder::new(self.bitness, &bytes, DecoderOptions::NONE);
         let decoded = decoder.decode();
         let constants = decoder.get_constant_offsets(&decoded);
-        text::write(&decoded, out);
+        text::write(&bytes, &decoded, out);
         let has_immediate = constants.immediate_size() >= 4;
         let has_displacement = constants.displacement_size() >= 4;
         if self.displacement(&decoded, &constants).is_some() {
