@@ -1,0 +1,8 @@
+//! Archives. Their headers are read here and not by a library, because every byte of them must be accounted for.
+
+pub(crate) mod ar;
+pub(crate) mod tar;
+mod tar_extensions;
+mod tar_header;
+pub(crate) mod zip;
+mod zip_entry;

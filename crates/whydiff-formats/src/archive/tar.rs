@@ -1,0 +1,293 @@
+//! tar archives: V7, ustar, GNU and pax.
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::tar_extensions::{Sparse, bad_sparse_map, pax_field, pax_records, pax_time};
+use super::tar_header::{self as field, BLOCK, Dialect, Header};
+use crate::cursor::{Cursor, parse_digits};
+use crate::text::printable;
+use crate::{Artifact, Container, Content, Error, Field, Format, Kind, Member, MemberType, Stat, Time, Value};
+
+pub(crate) const FORMAT: Format = Format {
+    name: "tar",
+    recognises: |input| Header::new(&input.bytes).is_some(),
+    read: |input, _| Ok(Artifact::Container(read(&input.bytes))),
+};
+
+/// tar pads its output to records of 20 blocks.
+const RECORD: usize = 20 * BLOCK;
+
+fn read(bytes: &Bytes) -> Container {
+    let mut archive = Container::default();
+    let mut position = 0;
+    while bytes[position..].iter().take(BLOCK).any(|&byte| byte != 0) {
+        let mut reader = MemberReader::new(bytes, position);
+        match reader.read() {
+            Ok((member, dialect)) => {
+                if archive.members.is_empty() {
+                    archive.fields.push(dialect_field(dialect));
+                }
+                let mut member = member;
+                if archive.fields[0] != dialect_field(dialect) {
+                    member.extra.push(dialect_field(dialect));
+                }
+                if reader.padding.iter().any(|&byte| byte != 0) {
+                    archive.add_slack(format_args!("padding after {}", printable(&member.name)), reader.padding.into());
+                }
+                archive.members.push(member);
+                position = reader.cursor.position;
+            }
+            Err(error) => {
+                archive.comments.push(format!("The archive breaks off: {error}"));
+                break;
+            }
+        }
+    }
+    let zeros = bytes[position..].iter().take_while(|&&byte| byte == 0).count();
+    let end = position + zeros;
+    let is_usual = zeros == 2 * BLOCK || end == (position + 2 * BLOCK).next_multiple_of(RECORD);
+    archive.fields.push(Field::derived("padding at the end", is_usual, Value::Number(zeros as u64)));
+    archive.add_slack("bytes after the end", bytes.slice(end..));
+    archive
+}
+
+fn dialect_field(dialect: Dialect) -> Field {
+    let name = match dialect {
+        Dialect::V7 => "V7",
+        Dialect::Ustar => "POSIX",
+        Dialect::Gnu => "GNU",
+    };
+    Field::new("tar format", Kind::Content, Value::Text(Bytes::from_static(name.as_bytes())))
+}
+
+/// Reads one member with the extension headers before it.
+struct MemberReader<'a> {
+    bytes: &'a Bytes,
+    cursor: Cursor<'a>,
+    /// What fills the last block of each piece of data, kept only if it is not zero.
+    padding: Vec<u8>,
+}
+
+/// One header block, read.
+struct Entry<'a> {
+    header: Header<'a>,
+    dialect: Dialect,
+    type_flag: u8,
+    member: Member,
+    link: Bytes,
+    size: u64,
+}
+
+impl<'a> MemberReader<'a> {
+    fn new(bytes: &'a Bytes, position: usize) -> Self {
+        Self { bytes, cursor: Cursor::little(bytes, position, "a member is cut short"), padding: Vec::new() }
+    }
+
+    fn read(&mut self) -> Result<(Member, Dialect), Error> {
+        let start = self.cursor.position;
+        let mut extensions = Vec::new();
+        let mut entry = self.entry()?;
+        while matches!(entry.type_flag, b'x' | b'X' | b'L' | b'K') {
+            extensions.push((self.data(entry.size)?, entry));
+            entry = self.entry()?;
+        }
+        let mut sparse = Sparse::default();
+        for (data, extension) in &extensions {
+            entry.note_extension(extension);
+            match extension.type_flag {
+                b'L' => entry.rename(data.slice_ref(data.trim_end_with(|c| c == '\0'))),
+                b'K' => entry.relink(data.slice_ref(data.trim_end_with(|c| c == '\0'))),
+                _ => {
+                    let records = pax_records(data).ok_or(Error::malformed("a pax record is not valid", start))?;
+                    records.into_iter().for_each(|(key, value)| entry.apply_record(&key, value, &mut sparse));
+                }
+            }
+        }
+        if entry.type_flag == b'S' {
+            self.old_sparse_map(&mut entry, &mut sparse).ok_or(bad_sparse_map(start))?;
+        }
+        entry.read_type();
+        let has_data = matches!(entry.member.kind, MemberType::File | MemberType::HardLink(_));
+        if !has_data && entry.size != 0 {
+            entry.member.extra.push(Field::new("stated size", Kind::Content, Value::Number(entry.size)));
+        } else if entry.member.kind == MemberType::File || entry.size != 0 {
+            let data = self.data(entry.size)?;
+            entry.member.content = Content::Bytes(data.clone());
+            if sparse.real_size.is_some() {
+                let (content, map) = sparse.expand(data).ok_or(bad_sparse_map(start))?;
+                entry.member.content = content;
+                entry.member.extra.push(map);
+            }
+        }
+        entry.note_residue("other header bytes", entry.header.residue());
+        Ok((entry.member, entry.dialect))
+    }
+
+    fn entry(&mut self) -> Result<Entry<'a>, Error> {
+        let invalid = Error::malformed("a header's checksum or size is wrong", self.cursor.position);
+        let Some(mut header) = Header::new(self.cursor.take(BLOCK)?) else { return Err(invalid) };
+        let Some(size) = header.number(field::SIZE).and_then(|size| size.try_into().ok()) else { return Err(invalid) };
+        let dialect = header.dialect();
+        let mut text = |field| self.bytes.slice_ref(header.text(field));
+        let (mut name, link, user, group) =
+            (text(field::NAME), text(field::LINK), text(field::USER), text(field::GROUP));
+        let mut extra = Vec::new();
+        if dialect == Dialect::Ustar {
+            let prefix = text(field::PREFIX);
+            if !prefix.is_empty() {
+                name = [&prefix[..], b"/", &name].concat().into();
+            }
+        } else if dialect == Dialect::Gnu {
+            for (name, field) in [("atime", field::GNU_ACCESSED), ("ctime", field::GNU_CHANGED)] {
+                let time = header.number(field).filter(|&time| time != 0);
+                extra.extend(time.map(|time| Field::new(name, Kind::Timestamp, Value::seconds(time))));
+            }
+        }
+        let stat = Stat {
+            mode: header.number(field::MODE).map(|mode| mode as u32),
+            uid: header.number(field::UID).map(|uid| uid as u64),
+            gid: header.number(field::GID).map(|gid| gid as u64),
+            user: Some(user),
+            group: Some(group),
+            modified: header.number(field::MODIFIED).map(Time::from_seconds),
+        };
+        let member = Member { stat, extra, ..Member::file(name, Content::None) };
+        Ok(Entry { type_flag: header.type_flag(), header, dialect, member, link, size })
+    }
+
+    fn data(&mut self, size: u64) -> Result<Bytes, Error> {
+        let data = self.cursor.take(usize::try_from(size).unwrap_or(usize::MAX))?;
+        let padding = self.cursor.take(data.len().next_multiple_of(BLOCK) - data.len())?;
+        if padding != &[0; BLOCK][..padding.len()] {
+            self.padding.extend_from_slice(padding);
+        }
+        Ok(self.bytes.slice_ref(data))
+    }
+
+    /// GNU's first sparse format: four pieces in the header, and 21 in each block that follows.
+    fn old_sparse_map(&mut self, entry: &mut Entry<'a>, sparse: &mut Sparse) -> Option<()> {
+        let mut read_pieces = |header: &mut Header<'_>, start: usize, count: usize| {
+            for piece in (start..).step_by(24).take(count).take_while(|&piece| header.block[piece] != 0) {
+                for number in [piece..piece + 12, piece + 12..piece + 24] {
+                    sparse.map.push(header.number(number)?.try_into().ok()?);
+                }
+            }
+            Some(header.flag(start + 24 * count) != 0)
+        };
+        let mut continues = read_pieces(&mut entry.header, 386, 4)?;
+        while continues {
+            let mut block = Header::unchecked(self.cursor.take(BLOCK).ok()?)?;
+            continues = read_pieces(&mut block, 0, 21)?;
+            entry.note_residue("other bytes of the sparse map", block.residue());
+        }
+        sparse.real_size = Some(entry.header.number(field::GNU_REAL_SIZE)?.try_into().ok()?);
+        Some(())
+    }
+}
+
+impl Entry<'_> {
+    fn read_type(&mut self) {
+        let (major, minor) = (self.header.number(field::MAJOR), self.header.number(field::MINOR));
+        let mut device = (major.unwrap_or(0) as u64).rotate_left(32) ^ minor.unwrap_or(0) as u64;
+        self.member.kind = match self.type_flag {
+            b'1' => MemberType::HardLink(std::mem::take(&mut self.link)),
+            b'2' => MemberType::Symlink(std::mem::take(&mut self.link)),
+            b'3' => MemberType::CharacterDevice(std::mem::take(&mut device)),
+            b'4' => MemberType::BlockDevice(std::mem::take(&mut device)),
+            b'5' => MemberType::Folder,
+            b'6' => MemberType::Fifo,
+            b'0' | b'S' => MemberType::File,
+            other => {
+                self.member.extra.push(Field::new("type flag", Kind::Content, Value::text([other])));
+                MemberType::File
+            }
+        };
+        if !self.link.is_empty() {
+            self.member.extra.push(Field::new("unused link name", Kind::Content, Value::Text(self.link.clone())));
+        }
+        if device != 0 {
+            self.member.extra.push(Field::new("unused device number", Kind::Content, Value::Bits(device)));
+        }
+    }
+
+    fn note_residue(&mut self, name: &'static str, residue: Option<String>) {
+        self.member.extra.extend(residue.map(|residue| Field::new(name, Kind::Content, Value::text(residue))));
+    }
+
+    /// Keeps whatever an extension's own header says beyond the usual placeholders and copies.
+    fn note_extension(&mut self, extension: &Entry<'_>) {
+        let own: Vec<_> = self.member.fields().collect();
+        for field in extension.member.fields() {
+            let is_usual = match &field.value {
+                Value::Number(0) | Value::Mode(0 | 0o644) | Value::Time(Time { seconds: 0, .. }) => true,
+                Value::Text(text) => matches!(&text[..], b"" | b"root" | b"file"),
+                _ => false,
+            };
+            if !is_usual && !own.contains(&field) {
+                self.member.extra.push(Field { name: format!("{} of the extension", field.name).into(), ..field });
+            }
+        }
+        let mut parts = extension.member.name.split_str("/").filter(|part| !self.member.name.contains_str(part));
+        if let Some(part) = parts.find(|part| !matches!(*part, b"." | b"@LongLink" | b"@PaxHeader" | b"PaxHeaders")) {
+            // GNU tar used to put its process ID here.
+            let is_process = part.strip_prefix(b"PaxHeaders.").is_some_and(|id| parse_digits(id, 10).is_some());
+            let kind = if is_process && parts.next().is_none() { Kind::Environment } else { Kind::Content };
+            self.member.extra.push(Field::new("extension's name", kind, Value::Text(extension.member.name.clone())));
+        }
+        let mut header = extension.header.clone();
+        for device in [field::MAJOR, field::MINOR] {
+            if header.block[device.clone()].iter().all(|byte| matches!(byte, 0 | b'0' | b' ')) {
+                header.number(device);
+            }
+        }
+        self.note_residue("other bytes of the extension", header.residue());
+        self.note_shadowed("extension's link name", extension.link.clone(), b"");
+    }
+
+    /// A header's value that an extension replaces is usually a part of the new one. Anything else is kept.
+    fn note_shadowed(&mut self, name: &'static str, old: Bytes, new: &[u8]) {
+        if !new.contains_str(&old) {
+            self.member.extra.push(Field::new(name, Kind::Content, Value::Text(old)));
+        }
+    }
+
+    fn rename(&mut self, name: Bytes) {
+        let short = std::mem::replace(&mut self.member.name, name.clone());
+        self.note_shadowed("short name", short, &name);
+    }
+
+    fn relink(&mut self, link: Bytes) {
+        let short = std::mem::replace(&mut self.link, link.clone());
+        self.note_shadowed("short link name", short, &link);
+    }
+
+    fn apply_record(&mut self, key: &[u8], value: Bytes, sparse: &mut Sparse) {
+        let number = parse_digits(&value, 10);
+        let before = self.member.stat.clone();
+        let stat = &mut self.member.stat;
+        match (key, number, pax_time(&value)) {
+            (b"path" | b"GNU.sparse.name", ..) => self.rename(value),
+            (b"linkpath", ..) => self.relink(value),
+            (b"size", Some(size), _) => {
+                if self.size != 0 && self.size != size {
+                    self.member.extra.push(Field::new("short size", Kind::Content, Value::Number(self.size)));
+                }
+                self.size = size;
+            }
+            (b"uid", Some(_), _) => stat.uid = number,
+            (b"gid", Some(_), _) => stat.gid = number,
+            (b"uname", ..) => stat.user = Some(value),
+            (b"gname", ..) => stat.group = Some(value),
+            (b"mtime", _, Some(time)) => stat.modified = Some(time),
+            _ if sparse.take_record(key, &value).is_some() => {}
+            _ => self.member.extra.push(pax_field(key, value)),
+        }
+        if before != self.member.stat {
+            let now: Vec<_> = self.member.fields().collect();
+            let old = Member { stat: before, ..Member::file(Bytes::new(), Content::None) };
+            let replaced = old.fields().filter(|field| field.name != "type" && !now.contains(field));
+            self.member.extra.extend(replaced.map(|f| Field { name: format!("short {}", f.name).into(), ..f }));
+        }
+    }
+}

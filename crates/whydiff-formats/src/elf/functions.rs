@@ -1,0 +1,183 @@
+//! Cutting code into functions, with or without symbols.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use whydiff_disasm::{Arch, Decoder, Image, Role};
+
+use super::{Elf, Section, SectionIndex, Symbol, abi};
+
+/// A stretch of code. All that lies between functions is filler.
+#[derive(Clone, Debug)]
+pub struct Function<'a> {
+    /// The section that holds it.
+    pub section: SectionIndex,
+    /// Where it lies.
+    pub places: Range<u64>,
+    /// Its symbol, not demangled; `NAME@plt` for a stub.
+    pub name: Option<Cow<'a, [u8]>>,
+    /// How its bounds are known.
+    pub origin: Origin,
+    /// Its decoder.
+    pub arch: Option<Arch>,
+}
+
+/// How a function's bounds are known, the most trusted first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// An entry of the procedure linkage table.
+    Stub,
+    /// A frame description.
+    Unwind,
+    /// A symbol with a size.
+    Symbol,
+    /// What the others leave over. It may be data.
+    Gap,
+}
+
+impl Section<'_> {
+    /// Whether it is a procedure linkage table.
+    pub fn holds_stubs(&self) -> bool {
+        self.is_code() && (self.name.starts_with(b".plt") || self.name == b".iplt")
+    }
+}
+
+impl<'a> Elf<'a> {
+    /// Every function of every code section, in the order of their places. They do not overlap.
+    pub fn functions(&self) -> Vec<Function<'a>> {
+        let image = self.image();
+        let mut symbols: Vec<(u64, &Symbol<'a>)> = self.symbols().filter_map(|s| Some((s.place?, s))).collect();
+        symbols.retain(|(_, symbol)| !symbol.is_marker() && symbol.section.is_some_and(|index| self[index].is_code()));
+        symbols.sort_by(|(a_place, a), (b_place, b)| {
+            (a_place, super::names::rank(a)).cmp(&(b_place, super::names::rank(b)))
+        });
+
+        let frames = self.unwind.iter().filter_map(|record| record.frame.as_ref());
+        let mut known: Vec<(Range<u64>, Origin)> = frames.map(|frame| (frame.code.clone(), Origin::Unwind)).collect();
+        known.extend(symbols.iter().map(|&(place, symbol)| (place..place.saturating_add(symbol.size), Origin::Symbol)));
+        known.retain(|(places, _)| !places.is_empty());
+        known.sort_by_key(|(places, origin)| (places.start, *origin));
+        known.dedup_by_key(|(places, _)| places.start);
+
+        let mut functions = Vec::with_capacity(known.len());
+        for section in self.by_place.iter().map(|&index| &self[index]).filter(|section| section.is_code()) {
+            let mut cutter = Cutter { elf: self, section, image: &image, symbols: &symbols, functions: &mut functions };
+            if !cutter.stubs() {
+                let first = known.partition_point(|(places, _)| places.start < section.place);
+                let count = known[first..].partition_point(|(places, _)| places.start < section.places().end);
+                cutter.around(&known[first..][..count]);
+            }
+        }
+        functions
+    }
+}
+
+struct Cutter<'c, 'a> {
+    elf: &'c Elf<'a>,
+    section: &'c Section<'a>,
+    image: &'c Image,
+    symbols: &'c [(u64, &'c Symbol<'a>)],
+    functions: &'c mut Vec<Function<'a>>,
+}
+
+impl<'a> Cutter<'_, 'a> {
+    fn push(&mut self, places: Range<u64>, origin: Origin) {
+        let at = self.symbols.partition_point(|(place, _)| *place < places.start);
+        let symbol = self.symbols.get(at).filter(|(place, _)| *place == places.start).map(|(_, symbol)| symbol);
+        let arch = self.arch_at(places.start);
+        let name = symbol.map(|symbol| symbol.name.into());
+        self.functions.push(Function { section: self.section.index, places, name, origin, arch });
+    }
+
+    /// On Arm, code is Thumb if the nearest function symbol before it is.
+    fn arch_at(&self, place: u64) -> Option<Arch> {
+        let before = &self.symbols[..self.symbols.partition_point(|(start, _)| *start <= place)];
+        match (self.elf.arch()?, before.last().or(self.symbols.first())) {
+            (Arch::Arm, Some((_, symbol))) if symbol.value & 1 == 1 => Some(Arch::Thumb),
+            (arch, _) => Some(arch),
+        }
+    }
+
+    fn around(&mut self, known: &[(Range<u64>, Origin)]) {
+        let mut covered = self.section.place;
+        for (position, (places, origin)) in known.iter().enumerate() {
+            self.gap(covered..places.start);
+            let limit = known.get(position + 1).map_or(self.section.places().end, |(next, _)| next.start);
+            covered = places.end.min(limit);
+            self.push(places.start..covered, *origin);
+        }
+        self.gap(covered..self.section.places().end);
+    }
+
+    /// Cuts code that has no bounds at its labels and at the targets of its own calls, and leaves out the filler.
+    fn gap(&mut self, places: Range<u64>) {
+        let arch = self.arch_at(places.start);
+        let filler = |bytes: &[u8]| match arch {
+            Some(arch) => arch.padding_len(bytes),
+            None if bytes.iter().all(|&byte| byte == 0) => bytes.len(),
+            None => 0,
+        };
+        let start = places.start + filler(self.section.bytes(places.clone())) as u64;
+        let code = self.section.bytes(start..places.end);
+        if code.is_empty() {
+            return;
+        }
+        let labels = self.symbols[self.symbols.partition_point(|(place, _)| *place < start)..].iter();
+        let mut starts: Vec<u64> = labels.map(|(place, _)| *place).take_while(|place| *place < places.end).collect();
+        let mut instructions = Vec::new();
+        if let Some(arch) = arch {
+            let (mut decoder, mut references) = (Decoder::new(arch, self.image), Vec::new());
+            decoder.split(code, start, &mut instructions);
+            decoder.scan(code, start, &mut code.to_vec(), &mut references);
+            references.retain(|call| call.role == Role::Call && !self.elf.is_relocatable());
+            // A call to the next instruction only asks where it is.
+            references.retain(|call| call.target.abs_diff(start + u64::from(call.offset)) > 5);
+            let is_boundary = |offset| instructions.binary_search_by_key(&offset, |i| u64::from(i.offset)).is_ok();
+            starts.extend(references.iter().map(|call| call.target).filter(|t| is_boundary(t.wrapping_sub(start))));
+        }
+        starts.push(start);
+        starts.sort_unstable();
+        starts.dedup();
+        for (position, &first) in starts.iter().enumerate() {
+            let limit = starts.get(position + 1).copied().unwrap_or(places.end);
+            let count = instructions.partition_point(|instruction| start + u64::from(instruction.offset) < limit);
+            let boundaries =
+                instructions[..count].iter().rev().map(|instruction| start + u64::from(instruction.offset));
+            let is_filler =
+                |&from: &u64| from > first && filler(self.section.bytes(from..limit)) as u64 == limit - from;
+            let end = boundaries.take(256).take_while(is_filler).last().unwrap_or(limit);
+            self.push(first..end, Origin::Gap);
+        }
+    }
+
+    /// Cuts a procedure linkage table into entries, each named after the slot that it jumps through.
+    fn stubs(&mut self) -> bool {
+        let Some(arch) = self.elf.arch().filter(|_| self.section.holds_stubs()) else { return false };
+        let has_header = self.section.name == b".plt";
+        let (header, entry) = match arch {
+            Arch::I386 | Arch::X86_64 if self.section.entry_size == 8 => (8, 8),
+            Arch::I386 | Arch::X86_64 => (16, 16),
+            Arch::Aarch64 | Arch::Riscv32 | Arch::Riscv64 if has_header => (32, 16),
+            Arch::Aarch64 | Arch::Riscv32 | Arch::Riscv64 => (16, 16),
+            Arch::S390x => (32, 32),
+            _ => return false,
+        };
+        let slots = self.elf.relocations().filter(|(table, ..)| table.has(abi::SHF_ALLOC));
+        let slots: HashMap<u64, &[u8]> = slots.filter_map(|(_, entry, s)| Some((entry.place, s?.name))).collect();
+        let (mut decoder, mut references) = (Decoder::new(arch, self.image), Vec::new());
+        let (mut start, mut size) = (self.section.place, header);
+        while start < self.section.places().end {
+            let places = start..(start + size).min(self.section.places().end);
+            let code = self.section.bytes(places.clone());
+            references.clear();
+            decoder.scan(code, start, &mut code.to_vec(), &mut references);
+            let slot = references.iter().find_map(|reference| slots.get(&reference.target));
+            let name = slot.map(|name| [name, &b"@plt"[..]].concat().into());
+            (start, size) = (places.end, entry);
+            let section = self.section.index;
+            self.functions.push(Function { section, places, name, origin: Origin::Stub, arch: Some(arch) });
+        }
+        true
+    }
+}

@@ -1,0 +1,59 @@
+//! Naming places after symbols.
+
+use std::borrow::Cow;
+
+use super::{Elf, Symbol, abi};
+use crate::text::printable;
+
+/// The symbols of a file, by place.
+pub struct Names<'e, 'a> {
+    by_place: Vec<(u64, &'e Symbol<'a>)>,
+}
+
+/// Among several names for one place, the lowest is the one that a reader expects.
+pub(super) fn rank<'a>(symbol: &Symbol<'a>) -> (bool, bool, usize, &'a [u8]) {
+    let underscores = symbol.name.iter().take_while(|&&byte| byte == b'_').count();
+    (symbol.size == 0, symbol.binding == abi::STB_LOCAL, underscores, symbol.name)
+}
+
+impl<'e, 'a> Names<'e, 'a> {
+    /// Collects the symbols that name something.
+    pub fn new(elf: &'e Elf<'a>) -> Self {
+        let named = elf.symbols().filter(|symbol| !symbol.is_marker());
+        let mut by_place: Vec<_> = named.filter_map(|symbol| Some((symbol.place?, symbol))).collect();
+        by_place.sort_by(|(a_place, a), (b_place, b)| a_place.cmp(b_place).then_with(|| rank(a).cmp(&rank(b))));
+        by_place.dedup_by_key(|(place, _)| *place);
+        Self { by_place }
+    }
+
+    /// The nearest symbol at or before `place`, and the distance from it.
+    pub fn before(&self, place: u64) -> Option<(&'e Symbol<'a>, u64)> {
+        let (start, symbol) = self.by_place[..self.by_place.partition_point(|(start, _)| *start <= place)].last()?;
+        Some((symbol, place - start))
+    }
+
+    /// The symbol whose object holds `place`, and the distance from its start.
+    pub fn holding(&self, place: u64) -> Option<(&'e Symbol<'a>, u64)> {
+        self.before(place).filter(|&(symbol, distance)| distance < symbol.size.max(1))
+    }
+
+    /// Each named place with its symbol, in order.
+    pub fn iter(&self) -> impl Iterator<Item = (u64, &'e Symbol<'a>)> {
+        self.by_place.iter().copied()
+    }
+}
+
+/// A symbol as its source spells it, safe to print. A suffix such as `@plt` stays.
+pub fn demangle(name: &[u8]) -> Cow<'_, str> {
+    let plain = printable(name);
+    if !plain.starts_with("_Z") && !plain.starts_with("_R") {
+        return plain;
+    }
+    let (symbol, suffix) = plain.split_at(plain.find('@').unwrap_or(plain.len()));
+    let rust = || rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
+    let cpp = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    // Rust's older scheme is also valid C++, and ends with a hash.
+    let is_rust = symbol.starts_with("_R") || symbol.contains("17h");
+    let name = if is_rust { rust().or_else(cpp) } else { cpp() };
+    name.map(|name| printable((name + suffix).as_bytes()).into_owned().into()).unwrap_or(plain)
+}

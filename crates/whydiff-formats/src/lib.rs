@@ -1,0 +1,29 @@
+//! The readers of whydiff. [`open`] turns bytes into an [`Artifact`], by content and not by name.
+//!
+//! Most formats read as a [`Container`]: fields, members, text views and slack. A reader must account for every
+//! byte in one of those four, since the comparison sees nothing else. To add a format, write one module and list
+//! it in `registry.rs`.
+
+mod archive;
+mod artifact;
+pub mod checksums;
+mod content;
+mod cursor;
+mod debian;
+pub mod elf;
+mod error;
+mod field;
+pub mod folder;
+mod kind;
+mod registry;
+mod stream;
+pub mod text;
+mod unpack;
+
+pub use artifact::{Artifact, Container, Describes, Member, MemberType, Shape, Slack, Stat, View};
+pub use content::{Content, Input, Packed};
+pub use error::Error;
+pub use field::{Field, Role, Time, Value};
+pub use kind::Kind;
+pub use registry::{Format, identify, open};
+pub use unpack::{Budget, Codec};

@@ -1,0 +1,54 @@
+//! The one list of formats.
+
+use crate::{Artifact, Budget, Error, Input, archive, checksums, debian, elf, stream, text};
+
+/// A format that whydiff reads.
+pub struct Format {
+    /// Its name in reports.
+    pub name: &'static str,
+    /// Whether the input claims to be in this format. It is cheap, and may be wrong.
+    pub(crate) recognises: fn(&Input) -> bool,
+    pub(crate) read: for<'input> fn(&'input Input, &Budget) -> Result<Artifact<'input>, Error>,
+}
+
+/// The first that recognises an input reads it, so formats with a firm magic number come first.
+static FORMATS: &[Format] = &[
+    archive::tar::FORMAT,
+    elf::FORMAT,
+    archive::ar::FORMAT,
+    stream::GZIP,
+    stream::XZ,
+    stream::ZSTD,
+    stream::BZIP2,
+    stream::LZ4,
+    archive::zip::FORMAT,
+    stream::LZMA,
+    debian::MANIFEST,
+    checksums::DIGEST_LIST,
+    checksums::WHEEL_RECORD,
+    text::FORMAT,
+];
+
+static OPAQUE: Format = Format { name: "data", recognises: |_| true, read: |_, _| Ok(Artifact::Opaque) };
+
+/// The format that `input` claims to be in.
+pub fn identify(input: &Input) -> &'static Format {
+    FORMATS.iter().find(|format| (format.recognises)(input)).unwrap_or(&OPAQUE)
+}
+
+/// Reads `input` in the format that it claims to be in.
+pub fn open<'input>(input: &'input Input, budget: &Budget) -> Result<Artifact<'input>, Error> {
+    identify(input).open(input, budget)
+}
+
+impl Format {
+    /// Reads `input` in this format.
+    pub fn open<'input>(&self, input: &'input Input, budget: &Budget) -> Result<Artifact<'input>, Error> {
+        (self.read)(input, budget)
+    }
+
+    /// Whether it reaches beyond its own bytes, so that two equal files may still differ.
+    pub fn lists_files(&self) -> bool {
+        self.name == debian::MANIFEST.name
+    }
+}

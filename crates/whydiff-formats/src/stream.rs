@@ -1,0 +1,157 @@
+//! Compressed files: gzip, xz, lzma, zstd, bzip2 and lz4, of one stream or several.
+
+use bytes::Bytes;
+
+use crate::cursor::Cursor;
+use crate::unpack::Sink;
+use crate::{Artifact, Budget, Codec, Container, Content, Error, Field, Format, Input, Kind, Member, Shape, Value};
+
+macro_rules! stream_format {
+    ($name:literal, $codec:expr) => {
+        Format {
+            name: $name,
+            recognises: |input| starts_file($codec, &input.bytes),
+            read: |input, budget| read($codec, input, budget).map(Artifact::Container),
+        }
+    };
+}
+
+pub(crate) const GZIP: Format = stream_format!("gzip", Codec::Gzip);
+pub(crate) const XZ: Format = stream_format!("xz", Codec::Xz);
+pub(crate) const LZMA: Format = stream_format!("lzma", Codec::Lzma);
+pub(crate) const ZSTD: Format = stream_format!("zstd", Codec::Zstd);
+pub(crate) const BZIP2: Format = stream_format!("bzip2", Codec::Bzip2);
+pub(crate) const LZ4: Format = stream_format!("lz4", Codec::Lz4);
+
+/// Only room is reserved on this guess; a low one costs a copy.
+const USUAL_RATIO: u64 = 12;
+
+fn starts_file(codec: Codec, bytes: &[u8]) -> bool {
+    starts_stream(codec, &bytes[filler_length(codec, bytes)..])
+}
+
+fn starts_stream(codec: Codec, bytes: &[u8]) -> bool {
+    match codec {
+        Codec::Gzip => bytes.starts_with(b"\x1f\x8b\x08"),
+        Codec::Xz => bytes.starts_with(b"\xfd7zXZ\0"),
+        Codec::Zstd => bytes.starts_with(b"\x28\xb5\x2f\xfd"),
+        Codec::Lz4 => bytes.starts_with(b"\x04\x22\x4d\x18") || bytes.starts_with(b"\x02\x21\x4c\x18"),
+        Codec::Bzip2 => matches!(bytes, [b'B', b'Z', b'h', b'1'..=b'9', 0x31 | 0x17, 0x41 | 0x72, ..]),
+        // No magic number: the usual properties, a round dictionary size, and a size that is unknown or sane.
+        Codec::Lzma => matches!(bytes, [0x5d, 0, _, _, _, _, _, _, _, _, _, 0 | 0xff, 0 | 0xff, 0, ..]),
+        Codec::Stored | Codec::Deflate | Codec::Zlib => false,
+    }
+}
+
+/// How many leading bytes may stand between streams: zstd's and lz4's skippable frames.
+fn filler_length(codec: Codec, bytes: &[u8]) -> usize {
+    let mut length = 0;
+    while matches!(codec, Codec::Zstd | Codec::Lz4)
+        && let [0x50..=0x5f, 0x2a, 0x4d, 0x18, a, b, c, d, rest @ ..] = &bytes[length..]
+        && let size = u32::from_le_bytes([*a, *b, *c, *d]) as usize
+        && size <= rest.len()
+    {
+        length += 8 + size;
+    }
+    length
+}
+
+fn read(codec: Codec, input: &Input, budget: &Budget) -> Result<Container, Error> {
+    let bytes = &input.bytes;
+    let mut container = Container::new(Shape::Stream);
+    let mut sink = Sink::new(bytes.len() as u64 * USUAL_RATIO);
+    let (mut position, mut streams, mut first_header) = (0, 0, Vec::new());
+    let mut between = Vec::new();
+    loop {
+        let rest = &bytes[position..];
+        let zeros = if codec == Codec::Xz { rest.iter().take_while(|&&byte| byte == 0).count() } else { 0 };
+        let filler = zeros + filler_length(codec, rest);
+        if !starts_stream(codec, &rest[filler..]) {
+            break;
+        }
+        between.extend_from_slice(&rest[..filler]);
+        position += filler;
+        streams += 1;
+        let header = header_fields(codec, bytes, position)?;
+        if streams == 1 {
+            first_header = header;
+        } else {
+            let own = header.into_iter().filter(|field| !first_header.contains(field));
+            container.fields.extend(own.map(|f| Field { name: format!("{} of stream {streams}", f.name).into(), ..f }));
+        }
+        position += codec.unpack_into(&bytes[position..], &mut sink, budget)?;
+    }
+    container.fields.splice(..0, first_header);
+    if streams > 1 {
+        container.fields.push(Field::new("number of streams", Kind::Compression, Value::Number(streams)));
+    }
+    container.add_slack("bytes between streams", between.into());
+    container.add_slack("bytes after the end", bytes.slice(position..));
+    container.members.push(Member::file(payload_name(input.base_name()), Content::Bytes(sink.finish()?)));
+    Ok(container)
+}
+
+fn header_fields(codec: Codec, bytes: &Bytes, position: usize) -> Result<Vec<Field>, Error> {
+    let mut header = Cursor::little(bytes, position, "the stream's header is cut short");
+    let setting = |name, value| Field::new(name, Kind::Compression, value);
+    let mut fields = vec![setting("format", Value::text(format!("{codec:?}").to_lowercase()))];
+    match codec {
+        Codec::Gzip => gzip_fields(bytes, header, &mut fields)?,
+        Codec::Xz => {
+            let check = match header.take(8)?[7] {
+                0 => "none",
+                1 => "CRC-32",
+                4 => "CRC-64",
+                10 => "SHA-256",
+                _ => "unknown",
+            };
+            fields.push(setting("integrity check", Value::text(check)));
+        }
+        Codec::Bzip2 => fields.push(setting("level", Value::Number((header.take(4)?[3] - b'0').into()))),
+        Codec::Lzma => {
+            header.u8()?;
+            fields.push(setting("dictionary size", Value::Number(header.u32()?.into())));
+        }
+        _ => {}
+    }
+    Ok(fields)
+}
+
+/// RFC 1952, section 2.3.
+fn gzip_fields(bytes: &Bytes, mut header: Cursor<'_>, fields: &mut Vec<Field>) -> Result<(), Error> {
+    const HAS_EXTRA: u8 = 4;
+    const HAS_NAME: u8 = 8;
+    const HAS_COMMENT: u8 = 16;
+    let flags = header.take(4)?[3];
+    let other_flags = flags & !(HAS_EXTRA | HAS_NAME | HAS_COMMENT);
+    fields.push(Field::new("gzip flags", Kind::Compression, Value::Bits(other_flags.into())));
+    fields.push(Field::new("gzip time", Kind::Timestamp, Value::seconds(header.u32()?.into())));
+    let level = match header.u8()? {
+        0 => Value::text("default"),
+        2 => Value::text("best"),
+        4 => Value::text("fastest"),
+        other => Value::Bits(other.into()),
+    };
+    fields.push(Field::new("level", Kind::Compression, level));
+    fields.push(Field::new("gzip operating system", Kind::Environment, Value::Number(header.u8()?.into())));
+    if flags & HAS_EXTRA != 0 {
+        let length = header.u16()?;
+        let extra = bytes.slice_ref(header.take(length.into())?);
+        fields.push(Field::new("gzip extra field", Kind::Content, Value::Raw(extra)));
+    }
+    for (flag, name) in [(HAS_NAME, "stored file name"), (HAS_COMMENT, "gzip comment")] {
+        if flags & flag != 0 {
+            fields.push(Field::new(name, Kind::Content, Value::Text(bytes.slice_ref(header.c_string()?))));
+        }
+    }
+    Ok(())
+}
+
+fn payload_name(name: &[u8]) -> Bytes {
+    let tar = [".tgz", ".txz", ".tbz", ".tbz2", ".tzst"].map(|ending| (ending, ".tar"));
+    let plain = [".gz", ".xz", ".lzma", ".zst", ".bz2", ".lz4"].map(|ending| (ending, ""));
+    let mut endings = tar.into_iter().chain(plain);
+    let known = endings.find_map(|(ending, left)| Some((name.strip_suffix(ending.as_bytes())?, left)));
+    let (stem, ending) = known.unwrap_or((name, "-content"));
+    [stem, ending.as_bytes()].concat().into()
+}
