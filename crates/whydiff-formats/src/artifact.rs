@@ -34,6 +34,8 @@ pub struct Container {
     pub views: Vec<View>,
     /// Bytes that its structure leaves over.
     pub slack: Vec<Slack>,
+    /// A stream's compressed data, less the headers that its fields account for.
+    pub compressed: Vec<Bytes>,
     /// What the reader wants the user to know, such as where the file breaks off.
     pub comments: Vec<String>,
 }
@@ -156,6 +158,11 @@ impl Member {
     /// A regular file with no metadata.
     pub fn file(name: Bytes, content: Content) -> Self {
         Self { name, kind: MemberType::File, stat: Stat::default(), extra: Vec::new(), content, describes: None }
+    }
+
+    /// Whether it is, or may contain, a list of checksums.
+    pub fn may_hold_checksums(&self) -> bool {
+        self.describes.is_some() || crate::checksums::is_usual_name(&self.name)
     }
 
     /// Its type and all its metadata, as fields.

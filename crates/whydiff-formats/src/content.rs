@@ -102,6 +102,11 @@ impl Content {
         }
     }
 
+    /// The bytes, if they need no loading.
+    pub fn at_hand(&self) -> Option<&Bytes> {
+        if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
+    }
+
     /// The size of the content, as stated.
     pub fn size(&self) -> Option<u64> {
         match self {

@@ -72,7 +72,7 @@ fn read(codec: Codec, input: &Input, budget: &Budget) -> Result<Container, Error
         between.extend_from_slice(&rest[..filler]);
         position += filler;
         streams += 1;
-        let header = header_fields(codec, bytes, position)?;
+        let (header, data_start) = header_fields(codec, bytes, position)?;
         if streams == 1 {
             first_header = header;
         } else {
@@ -80,6 +80,7 @@ fn read(codec: Codec, input: &Input, budget: &Budget) -> Result<Container, Error
             container.fields.extend(own.map(|f| Field { name: format!("{} of stream {streams}", f.name).into(), ..f }));
         }
         position += codec.unpack_into(&bytes[position..], &mut sink, budget)?;
+        container.compressed.push(bytes.slice(data_start..position));
     }
     container.fields.splice(..0, first_header);
     if streams > 1 {
@@ -91,12 +92,13 @@ fn read(codec: Codec, input: &Input, budget: &Budget) -> Result<Container, Error
     Ok(container)
 }
 
-fn header_fields(codec: Codec, bytes: &Bytes, position: usize) -> Result<Vec<Field>, Error> {
+/// The fields of a stream's header, and where they end.
+fn header_fields(codec: Codec, bytes: &Bytes, position: usize) -> Result<(Vec<Field>, usize), Error> {
     let mut header = Cursor::little(bytes, position, "the stream's header is cut short");
     let setting = |name, value| Field::new(name, Kind::Compression, value);
     let mut fields = vec![setting("format", Value::text(format!("{codec:?}").to_lowercase()))];
     match codec {
-        Codec::Gzip => gzip_fields(bytes, header, &mut fields)?,
+        Codec::Gzip => gzip_fields(bytes, &mut header, &mut fields)?,
         Codec::Xz => {
             let check = match header.take(8)?[7] {
                 0 => "none",
@@ -114,11 +116,11 @@ fn header_fields(codec: Codec, bytes: &Bytes, position: usize) -> Result<Vec<Fie
         }
         _ => {}
     }
-    Ok(fields)
+    Ok((fields, header.position))
 }
 
 /// RFC 1952, section 2.3.
-fn gzip_fields(bytes: &Bytes, mut header: Cursor<'_>, fields: &mut Vec<Field>) -> Result<(), Error> {
+fn gzip_fields(bytes: &Bytes, header: &mut Cursor<'_>, fields: &mut Vec<Field>) -> Result<(), Error> {
     const HAS_EXTRA: u8 = 4;
     const HAS_NAME: u8 = 8;
     const HAS_COMMENT: u8 = 16;

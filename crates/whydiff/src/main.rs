@@ -2,10 +2,13 @@
 
 mod commands;
 mod output;
+mod progress;
 
+use std::panic;
 use std::process::ExitCode;
 
 use clap::Parser;
+use whydiff_formats::text::printable;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -13,11 +16,17 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const TROUBLE: u8 = 2;
 
 fn main() -> ExitCode {
-    match commands::Cli::parse().run() {
-        Ok(status) => status,
-        Err(error) => {
-            eprintln!("whydiff: {error:#}");
-            ExitCode::from(TROUBLE)
-        }
+    panic::set_hook(Box::new(|fault| complain(&format!("internal fault, please report it: {fault}"))));
+    match panic::catch_unwind(|| commands::Cli::parse().run()) {
+        Ok(Ok(status)) => return status,
+        Ok(Err(error)) => complain(&format!("{error:#}")),
+        Err(_) => {}
     }
+    ExitCode::from(TROUBLE)
+}
+
+/// A message may quote its input, and the line of it that is at fault.
+fn complain(message: &str) {
+    let lines: Vec<_> = message.lines().map(|line| printable(line.as_bytes())).collect();
+    eprintln!("whydiff: {}", lines.join("\n"));
 }

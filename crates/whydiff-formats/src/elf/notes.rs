@@ -35,6 +35,11 @@ impl<'a> Elf<'a> {
         notes
     }
 
+    /// The GNU build ID of the file in `bytes`, with nothing else of it read.
+    pub fn build_id_of(bytes: &'a [u8]) -> Option<&'a [u8]> {
+        super::headers::read_without_unpacking(bytes).ok()?.build_id()
+    }
+
     /// The GNU build ID.
     pub fn build_id(&self) -> Option<&'a [u8]> {
         self.notes().iter().find(|note| note.is_build_id() && note.owner == b"GNU").map(|note| note.content)

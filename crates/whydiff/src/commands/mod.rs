@@ -1,15 +1,28 @@
 //! The commands and their arguments.
 
+mod compare;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Says why two builds differ.
+const EXAMPLES: &str = "\
+Says why two builds differ, from the package down to the instruction.
+
+Examples:
+  whydiff old.deb new.deb                    the causes, then every difference
+  whydiff --json report.json old/ new/       the same for programs
+  whydiff --ignore timestamp a.tar b.tar     status 0 if only times differ
+
+Exit status: 0 same, 1 different, 2 trouble.";
+
 #[derive(Parser)]
-#[command(version, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(version, about = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    compare: compare::Arguments,
 }
 
 #[derive(Subcommand)]
@@ -18,7 +31,7 @@ enum Command {}
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self.command {
-            None => anyhow::bail!("no command given; see --help"),
+            None => compare::run(self.compare),
         }
     }
 }

@@ -1,0 +1,67 @@
+//! Aligning bytes in near-linear time, on short windows that occur once on each side.
+
+use super::{Hunk, gaps, slices, trim, unique_in_order};
+use crate::Pair;
+
+pub(super) const WINDOW: usize = 8;
+/// About how many windows are sampled from a stretch. What lies between matches is sampled again, more densely.
+const SAMPLES: usize = 2048;
+const SPARSEST: usize = 1024;
+const DEEPEST: usize = 6;
+
+/// The hunks that turn one run of bytes into the other.
+pub fn diff_bytes(bytes: Pair<&[u8]>) -> Vec<Hunk> {
+    let mut hunks = Vec::new();
+    diff_within(bytes, bytes.map(|bytes| 0..bytes.len()), 0, &mut hunks);
+    hunks
+}
+
+/// The hash and position of about one window in `spacing`, chosen by content so that both sides choose alike.
+pub(super) fn sample(bytes: &[u8], spacing: usize) -> impl Iterator<Item = (u64, usize)> {
+    let hashes = bytes
+        .array_windows::<WINDOW>()
+        .map(|window| (u64::from_le_bytes(*window) ^ 0x5555_5555_5555_5555).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let highest = u64::MAX / spacing as u64;
+    hashes.zip(0..).filter(move |(hash, _)| *hash <= highest)
+}
+
+fn diff_within(all: Pair<&[u8]>, within: Hunk, depth: usize, hunks: &mut Vec<Hunk>) {
+    let within = trim(all, within);
+    let bytes = slices(all, &within);
+    let lengths = bytes.map(<[u8]>::len);
+    if lengths == Pair::both(0) {
+        return;
+    }
+    let differing = || bytes.old.iter().zip(bytes.new).filter(|(old, new)| old != new).count();
+    let differing = if lengths.is_same() { differing() } else { usize::MAX };
+    let is_edited_in_place = differing <= lengths.old / 64;
+    if !is_edited_in_place && depth < DEEPEST && lengths.all(|&length| length >= WINDOW) {
+        let spacing = (lengths.old.min(lengths.new) / SAMPLES).clamp(1, SPARSEST);
+        let windows = bytes
+            .zip(within.clone())
+            .map(|(bytes, range)| sample(bytes, spacing).map(move |(hash, position)| (hash, range.start + position)));
+        // The hash of a window is a bijection, so equal hashes are equal bytes.
+        let matches = unique_in_order(windows);
+        if !matches.is_empty() {
+            return gaps(&within, matches, WINDOW).into_iter().for_each(|gap| diff_within(all, gap, depth + 1, hunks));
+        }
+    }
+    if differing <= lengths.old / 4 * 3 {
+        diff_in_place(bytes, within.map(|range| range.start), hunks);
+    } else {
+        hunks.push(within);
+    }
+}
+
+fn diff_in_place(bytes: Pair<&[u8]>, starts: Pair<usize>, hunks: &mut Vec<Hunk>) {
+    let first = hunks.len();
+    for position in (0..bytes.old.len()).filter(|&position| bytes.old[position] != bytes.new[position]) {
+        let here = starts.map(|start| start + position..start + position + 1);
+        match hunks[first..].last_mut() {
+            Some(last) if here.old.start - last.old.end < 4 => {
+                (last.old.end, last.new.end) = (here.old.end, here.new.end)
+            }
+            _ => hunks.push(here),
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Comparing containers: their fields, file lists, members, views and slack.
+
+mod debug_files;
+mod fields;
+mod file_list;
+mod ledger;
+mod renames;
+
+use std::cmp::Reverse;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bytes::Bytes;
+pub(crate) use debug_files::DebugFiles;
+pub(crate) use ledger::Ledger;
+use rayon::prelude::*;
+use whydiff_formats::text::printable;
+use whydiff_formats::{Container, Content, Describes, Error, Member, Shape, View};
+
+use crate::align::{Matching, count_moved};
+use crate::engine::Context;
+use crate::words::grouped;
+use crate::{Evidence, Kind, Node, Pair, Side, opaque, text};
+
+/// A member with its partner, if it has one.
+type Entry<'m> = Pair<Option<&'m Member>>;
+
+/// Compares two containers of one shape.
+pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Result<Node, Error> {
+    let shape = containers.old.shape;
+    let members = containers.map(|container| &container.members[..]);
+    let matching = match shape {
+        Shape::Stream => Matching::by_key(members, |_, position| position),
+        _ => renames::pair_members(context, members),
+    };
+    let entry = |positions: Pair<Option<usize>>| positions.zip(members).map(|(at, members)| Some(&members[at?]));
+    let entries: Vec<Entry<'_>> = matching.merged().into_iter().map(entry).collect();
+
+    let mut node = Node::default();
+    for (side, which) in [(Side::Old, "first"), (Side::New, "second")] {
+        node.comments.extend(containers[side].comments.iter().map(|comment| format!("In the {which}: {comment}")));
+    }
+    fields::compare(context, containers.map(|container| &container.fields[..]), &mut node);
+
+    let describes = |entry: &Entry<'_>| entry.old.or(entry.new).and_then(|member| member.describes);
+    let has_claims = || containers.old.views.iter().any(|view| !view.claims.is_empty()) && !members.old.is_empty();
+    let scope = entries.iter().find_map(describes).or_else(|| has_claims().then_some(Describes::Siblings));
+    let ledger = scope.map(Ledger::new);
+    let debug_files = DebugFiles::among(members);
+    let context = Context { debug_files: debug_files.as_ref().or(context.debug_files), ..context };
+    let mut compared = compare_members(context, shape, &entries, ledger.as_ref())?;
+
+    if shape == Shape::Stream {
+        let streams = containers.map(|container| &container.compressed);
+        if !streams.is_same() {
+            let payloads = members.map(|members| members.first().and_then(|payload| payload.content.at_hand()));
+            let sizes = streams.map(|streams| streams.iter().map(Bytes::len).sum());
+            note_recompression(&mut node, sizes, payloads.is_same());
+        }
+    } else {
+        let list = file_list::compare(context, shape, members, &matching, &entries, &mut compared);
+        node.adopt(list);
+    }
+    let described = Context { described: ledger.as_ref().or(context.described), ..context };
+    compare_views(described, containers.map(|container| &container.views[..]), &mut node);
+    compared.into_iter().for_each(|child| node.adopt(child));
+    compare_slack(context, containers, &mut node);
+    if let Some(ledger) = ledger {
+        ledger.credit(&mut node);
+    }
+    Ok(node)
+}
+
+/// Notes that compressed bytes differ: a cause if their payload is the same, and a consequence if it is not.
+pub(crate) fn note_recompression(node: &mut Node, sizes: Pair<usize>, is_same_payload: bool) {
+    if is_same_payload {
+        let sizes = sizes.map(|size| grouped(size as u64));
+        node.comments.push(format!("The same payload, compressed to {} and to {} bytes", sizes.old, sizes.new));
+        node.blame(Evidence::counted(Kind::Compression, 1, "payload", "compressed in another way"));
+    } else {
+        node.follows("compressed data", 1);
+    }
+}
+
+/// One node for each entry; an empty one where the contents are the same.
+fn compare_members(
+    context: Context<'_>,
+    shape: Shape,
+    entries: &[Entry<'_>],
+    own: Option<&Ledger>,
+) -> Result<Vec<Node>, Error> {
+    let size = |entry: &Entry<'_>| entry.new.or(entry.old).and_then(|member| member.content.size()).unwrap_or(0);
+    let progress = &context.options.progress;
+    progress.found.fetch_add(entries.iter().map(size).fold(0, u64::saturating_add), Relaxed);
+    let inherited = context.records.filter(|_| shape != Shape::Stream);
+    let records_here = [inherited, own.filter(|ledger| ledger.scope == Describes::Siblings)];
+    let records = match shape {
+        Shape::Stream => context.records,
+        _ => own.filter(|ledger| ledger.scope == Describes::MembersOfSiblings),
+    };
+    let inner = if shape == Shape::Folder { context } else { context.nested() };
+
+    // Checksums wait for the files that they describe. Within each round the largest go first.
+    let is_describer = |position: usize| entries[position].any(|member| member.is_some_and(|m| m.describes.is_some()));
+    let mut order: Vec<usize> = (0..entries.len()).collect();
+    order.sort_by_cached_key(|&position| (is_describer(position), Reverse(size(&entries[position]))));
+    let (plain, describers) = order.split_at(order.partition_point(|&position| !is_describer(position)));
+    let mut nodes = vec![Node::default(); entries.len()];
+    for (round, inner) in
+        [(plain, Context { records, ..inner }), (describers, Context { records: None, described: own, ..inner })]
+    {
+        let compare = |&position: &usize| {
+            let entry = &entries[position];
+            // Of a package's control files only the checksums can be stale, and opening the others is no use.
+            let holds_checksums = shape == Shape::Stream || entry.old.is_some_and(|member| member.may_hold_checksums());
+            let node =
+                compare_entry(Context { described: inner.described.filter(|_| holds_checksums), ..inner }, entry);
+            progress.done.fetch_add(size(entry), Relaxed);
+            node
+        };
+        let compared: Vec<Node> =
+            round.par_iter().with_max_len(1.max(round.len() / 512)).map(compare).collect::<Result<_, _>>()?;
+        for (&position, node) in round.iter().zip(compared) {
+            nodes[position] = node;
+        }
+        for ledger in records_here.into_iter().flatten() {
+            ledger.record(round.iter().map(|&position| (&entries[position], !nodes[position].is_empty())));
+        }
+    }
+    Ok(nodes)
+}
+
+fn compare_entry(context: Context<'_>, entry: &Entry<'_>) -> Result<Node, Error> {
+    let is_missing = |member: &Option<&Member>| member.is_some_and(|member| matches!(member.content, Content::Missing));
+    let present = entry.map(|member| member.filter(|_| !is_missing(&member)));
+    let mut node = Node::default();
+    match (present.old, present.new) {
+        (Some(old), Some(new)) if std::mem::discriminant(&old.kind) == std::mem::discriminant(&new.kind) => {
+            let members = Pair::new(old, new);
+            let (contents, names) = (members.map(|member| &member.content), members.map(|member| &member.name));
+            node = context.compare_contents(contents, names, Pair::both(None))?;
+        }
+        (Some(old), Some(new)) => node.comments.push(format!("A {} became a {}", old.kind.name(), new.kind.name())),
+        (None, None) => node.comments.push("Listed, but missing".into()),
+        (old, _) => {
+            let (kind, which) = if old.is_some() { (Kind::Removed, "first") } else { (Kind::Added, "second") };
+            let missing = if entry.any(is_missing) { "; the other lists it, but it is missing" } else { "" };
+            node.comments.push(format!("Only in the {which}{missing}"));
+            node.blame(Evidence::counted(kind, 1, "member", kind.name()));
+        }
+    }
+    if !node.is_empty() {
+        name_after(&mut node, entry);
+    }
+    Ok(node)
+}
+
+fn name_after(node: &mut Node, entry: &Entry<'_>) {
+    let name = |side: Side| entry[side].or(entry[side.other()]).map(|member| printable(&member.name).into_owned());
+    node.names = Pair::from_fn(|side| name(side).unwrap_or_default());
+    node.is_file = true;
+}
+
+fn compare_views(context: Context<'_>, views: Pair<&[View]>, node: &mut Node) {
+    let matching = Matching::by_key(views, |side, position| &views[side][position].name);
+    let moved = count_moved(matching.pairs().map(|pair| pair.new));
+    if moved > 0 {
+        let names = views.map(|views| views.iter().map(|view| view.name.to_string()).collect::<Vec<_>>());
+        let mut order = Node::named("order of the fields");
+        order.diff = crate::unified::of_lines(names.as_ref().map(Vec::as_slice), 1);
+        order.blame(Evidence::reordered(moved, "field"));
+        node.adopt(order);
+    }
+    let absent = View::default();
+    for positions in matching.merged() {
+        let pair = positions.zip(views).map(|(position, views)| position.map_or(&absent, |position| &views[position]));
+        let known = if positions.old.is_some() { pair.old } else { pair.new };
+        let mut child = match context.described.filter(|_| pair.any(|view| !view.claims.is_empty())) {
+            Some(ledger) => ledger.compare_claims(context, pair),
+            None if pair.old.text == pair.new.text => continue,
+            None => text::compare(pair.map(|view| &view.text[..]), known.kind),
+        };
+        if known.name.is_empty() {
+            node.absorb(child);
+        } else {
+            child.names = Pair::both(known.name.to_string());
+            node.adopt(child);
+        }
+    }
+}
+
+fn compare_slack(context: Context<'_>, containers: Pair<&Container>, node: &mut Node) {
+    let slack = containers.map(|container| &container.slack[..]);
+    for positions in Matching::by_key(slack, |side, position| &slack[side][position].name).merged() {
+        let pair = positions.zip(slack).map(|(position, slack)| Some(&slack[position?]));
+        let bytes = pair.map(|slack| slack.map_or(&[][..], |slack| &slack.bytes));
+        let names = Pair::both(pair.old.or(pair.new).map(|slack| slack.name.clone()).unwrap_or_default());
+        node.adopt(Node { names, ..opaque::compare(context, bytes) });
+    }
+}

@@ -1,0 +1,194 @@
+//! Opening two inputs and handing them to the comparer for their format.
+
+use std::os::unix::ffi::OsStrExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+
+use bytes::Bytes;
+use whydiff_formats::text::printable;
+use whydiff_formats::{Artifact, Budget, Content, Error, Input, folder, identify};
+
+use crate::container::{self, DebugFiles, Ledger};
+use crate::{Comparison, Evidence, Finding, Group, Kind, Node, Options, Pair, Side, elf, opaque, text};
+
+/// Compares two files or folders, to any depth.
+///
+/// # Errors
+///
+/// Only if this machine cannot read an input or write a temporary file. A damaged input is a difference.
+pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, Error> {
+    let paths = Pair::new(old, new);
+    let contents = Pair::new(Content::of_operand(old)?, Content::of_operand(new)?);
+    let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
+    let context = Context { options, budget: &budget, depth: 0, records: None, described: None, debug_files: None };
+    let names = paths.map(|path| Bytes::copy_from_slice(path.as_os_str().as_bytes()));
+    let root = context.compare_contents(contents.as_ref(), names.as_ref(), paths.map(Path::parent))?;
+    Ok(Comparison::explain(Node { names: names.map(|name| printable(&name).into()), is_file: true, ..root }))
+}
+
+/// What a comparer needs to know beyond its two inputs.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'c> {
+    pub(crate) options: &'c Options,
+    pub(crate) budget: &'c Budget,
+    pub(crate) depth: usize,
+    /// Where the next archive down records its changed members.
+    pub(crate) records: Option<&'c Ledger>,
+    /// The changed files that these inputs may hold checksums of.
+    pub(crate) described: Option<&'c Ledger>,
+    pub(crate) debug_files: Option<&'c DebugFiles>,
+}
+
+impl Context<'_> {
+    /// The context of what is inside the current inputs.
+    pub(crate) fn nested(self) -> Self {
+        Self { depth: self.depth + 1, ..self }
+    }
+
+    /// Compares two members. `folders` are where to find the files that they list, if they may list any.
+    pub(crate) fn compare_contents(
+        self,
+        contents: Pair<&Content>,
+        names: Pair<&Bytes>,
+        folders: Pair<Option<&Path>>,
+    ) -> Result<Node, Error> {
+        match (contents.old, contents.new) {
+            (Content::None, Content::None) => return Ok(Node::default()),
+            (Content::Packed(old), Content::Packed(new)) if old == new && !self.may_be_stale() => {
+                return Ok(Node::default());
+            }
+            (Content::Folder(old), Content::Folder(new)) => {
+                let (old, new) = (folder::read(old)?, folder::read(new)?);
+                return container::compare(self, Pair::new(&old, &new));
+            }
+            (Content::Folder(_), _) | (_, Content::Folder(_)) => {
+                let kinds =
+                    contents.map(|content| if matches!(content, Content::Folder(_)) { "folder" } else { "file" });
+                let mut node = Node::default();
+                node.comments.push(format!("One is a {} and the other a {}", kinds.old, kinds.new));
+                node.blame(Evidence::changed(Kind::Content, "type", kinds.map(String::from)));
+                return Ok(node);
+            }
+            _ => {}
+        }
+        let is_quick = contents.all(|content| matches!(content, Content::Bytes(_)) || content.size() < Some(1 << 16));
+        let load = |content: &Content| content.load(self.budget);
+        let bytes = match if is_quick { contents.map(load) } else { contents.par_map(load) } {
+            Pair { old: Ok(old), new: Ok(new) } => Pair::new(old, new),
+            loaded => return self.compare_unloadable(contents, loaded.map(Result::err)),
+        };
+        let inputs = Pair::from_fn(|side| Input {
+            bytes: bytes[side].clone(),
+            name: names[side].clone(),
+            folder: folders[side].map(Path::to_owned),
+        });
+        let mut node = self.compare_inputs(inputs.as_ref())?;
+        if let (Content::Packed(old), Content::Packed(new)) = (contents.old, contents.new)
+            && old != new
+        {
+            container::note_recompression(&mut node, Pair::new(old.stored.len(), new.stored.len()), bytes.is_same());
+        }
+        Ok(node)
+    }
+
+    /// Whether equal bytes may still be wrong, because they describe files that changed.
+    pub(crate) fn may_be_stale(self) -> bool {
+        self.described.is_some_and(Ledger::has_changes)
+    }
+
+    fn compare_unloadable(self, contents: Pair<&Content>, errors: Pair<Option<Error>>) -> Result<Node, Error> {
+        let mut node = note_errors(errors, Pair::both("its archive says"))?;
+        if let (Content::Packed(old), Content::Packed(new)) = (contents.old, contents.new) {
+            node.absorb(opaque::compare(self, Pair::new(&old.stored, &new.stored)));
+        }
+        node.blame(Evidence::plain(Kind::Content, "the content cannot be unpacked"));
+        Ok(node)
+    }
+
+    /// Compares two files by their content. The node has no names yet, and is empty if they are the same.
+    pub(crate) fn compare_inputs(self, inputs: Pair<&Input>) -> Result<Node, Error> {
+        let bytes = inputs.map(|input| &input.bytes);
+        let is_same = bytes.is_same();
+        let reaches_further =
+            || self.may_be_stale() || (inputs.old.folder.is_some() && identify(inputs.old).lists_files());
+        if is_same && (self.depth > self.options.max_depth || !reaches_further()) {
+            return Ok(Node::default());
+        }
+        let mut node = if self.depth > self.options.max_depth {
+            let mut node = stopped(format!("nested more than {} levels deep", self.options.max_depth));
+            node.absorb(opaque::compare(self, bytes.map(|bytes| &bytes[..])));
+            node
+        } else {
+            // A fault in a reader costs only this member's view.
+            let compared = catch_unwind(AssertUnwindSafe(|| self.compare_formats(inputs)));
+            compared.unwrap_or_else(|_| Ok(remark("whydiff's reader failed on this file; please report that")))?
+        };
+        if !is_same && !node.is_explained() {
+            node = Node { comments: node.comments, ..Node::default() };
+            node.absorb(opaque::compare_with_embedded(self, bytes)?);
+        }
+        Ok(node)
+    }
+
+    /// A node that explains nothing asks the caller to compare the bytes.
+    fn compare_formats(self, inputs: Pair<&Input>) -> Result<Node, Error> {
+        let formats = inputs.map(identify);
+        let names = formats.map(|format| format.name);
+        let open = |(format, input): (&whydiff_formats::Format, _)| format.open(input, self.budget);
+        let is_small = inputs.all(|input| input.bytes.len() < 1 << 12);
+        let artifacts = match if is_small { formats.zip(inputs).map(open) } else { formats.zip(inputs).par_map(open) } {
+            Pair { old: Ok(old), new: Ok(new) } => Pair::new(old, new),
+            opened => return note_errors(opened.map(Result::err), names),
+        };
+        let bytes = inputs.map(|input| &input.bytes);
+        match (&artifacts.old, &artifacts.new) {
+            (Artifact::Container(old), Artifact::Container(new)) if old.shape == new.shape => {
+                container::compare(self, Pair::new(old, new))
+            }
+            _ if bytes.is_same() => Ok(Node::default()),
+            (Artifact::Elf(old), Artifact::Elf(new)) => elf::compare(self, Pair::new(old, new), bytes),
+            (Artifact::Text(old), Artifact::Text(new)) => Ok(text::compare_files(Pair::new(old, new))),
+            (Artifact::Opaque, Artifact::Opaque) => Ok(Node::default()),
+            _ => match bytes.map(|bytes| whydiff_formats::text::Text::new(bytes)).transpose() {
+                Some(texts) => Ok(text::compare_files(texts.as_ref())),
+                None => Ok(remark(format!(
+                    "The formats differ ({} and {}), so the bytes are compared",
+                    names.old, names.new
+                ))),
+            },
+        }
+    }
+}
+
+fn remark(comment: impl Into<String>) -> Node {
+    Node { comments: vec![comment.into()], ..Node::default() }
+}
+
+fn stopped(reason: String) -> Node {
+    let mut node = remark(format!("Not opened: {reason}"));
+    node.blame(Evidence::plain(Kind::Content, format!("not opened: {reason}")).in_group(Group::of(&reason)));
+    node.findings.push(Finding::Incomplete);
+    node
+}
+
+/// Says why either side could not be read as `what` says.
+fn note_errors(errors: Pair<Option<Error>>, what: Pair<&str>) -> Result<Node, Error> {
+    let mut node = Node::default();
+    for (side, error) in [(Side::Old, errors.old), (Side::New, errors.new)] {
+        let which = if side == Side::Old { "first" } else { "second" };
+        match error {
+            Some(error) if error.is_trouble() => return Err(error),
+            Some(error @ Error::TooLarge(_)) => return Ok(stopped(error.to_string())),
+            Some(error) => {
+                let reason = error.to_string();
+                node.comments.push(format!(
+                    "The {which} cannot be read as {}: {}",
+                    what[side],
+                    printable(reason.as_bytes())
+                ));
+            }
+            None => {}
+        }
+    }
+    Ok(node)
+}

@@ -1,0 +1,128 @@
+//! Comparing text.
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+use whydiff_formats::text::{Encoding, Text, printable};
+
+use crate::align::{self, Hunk, slices};
+use crate::recognise::Explanation;
+use crate::words::counted;
+use crate::{Evidence, Group, Kind, Node, Pair, Side, unified};
+
+/// Compares two text files. A change of encoding or of line ends is named once, and not shown on every line.
+pub(crate) fn compare_files(texts: Pair<&Text<'_>>) -> Node {
+    let mut node = Node::default();
+    let encodings = texts.map(|text| text.encoding);
+    // ASCII is a part of the others, so text that gains an accent has not changed its encoding.
+    let extends_ascii =
+        |&encoding: &Encoding| matches!(encoding, Encoding::Ascii | Encoding::Utf8 | Encoding::EightBit);
+    if !(encodings.is_same() || encodings.any(|&encoding| encoding == Encoding::Ascii) && encodings.all(extends_ascii))
+    {
+        name_change(&mut node, "encoding", encodings.map(Encoding::name));
+    }
+    let mut contents = texts.map(|text| Cow::Borrowed(&text.utf8[..]));
+    if let Some(ends) = contents.as_ref().map(|text| LineEnd::of(text)).transpose() {
+        if !ends.is_same() {
+            name_change(&mut node, "line end", ends.map(LineEnd::name));
+        }
+        contents = contents.zip(ends).map(|(text, end)| end.to_line_feeds(text));
+    }
+    node.absorb(compare(contents.as_ref().map(|text| &text[..]), None));
+    node
+}
+
+fn name_change(node: &mut Node, subject: &'static str, names: Pair<&'static str>) {
+    node.comments.push(format!("The {subject} changed from {} to {}", names.old, names.new));
+    node.blame(Evidence::changed(Kind::Content, subject, names.map(String::from)).in_group(Group::of(names)));
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum LineEnd {
+    Lf,
+    CrLf,
+    Cr,
+}
+
+impl LineEnd {
+    /// The one way in which the lines of `text` end, if there is one.
+    fn of(text: &[u8]) -> Option<Self> {
+        let count = |byte| memchr::memchr_iter(byte, text).count();
+        match (count(b'\r'), count(b'\n')) {
+            (0, 0) => None,
+            (0, _) => Some(Self::Lf),
+            (_, 0) => Some(Self::Cr),
+            (returns, feeds) => (returns == feeds && text.find_iter("\r\n").count() == feeds).then_some(Self::CrLf),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Lf => "LF",
+            Self::CrLf => "CRLF",
+            Self::Cr => "CR",
+        }
+    }
+
+    fn to_line_feeds(self, text: Cow<'_, [u8]>) -> Cow<'_, [u8]> {
+        match self {
+            Self::Lf => text,
+            Self::CrLf => text.replace("\r\n", "\n").into(),
+            Self::Cr => text.replace("\r", "\n").into(),
+        }
+    }
+}
+
+/// Compares two texts line by line. Any change is of the `known` kind, if one is given.
+pub(crate) fn compare(texts: Pair<&[u8]>, known: Option<Kind>) -> Node {
+    let lines = texts.map(|text| text.lines_with_terminator().collect::<Vec<_>>());
+    let lines = lines.as_ref().map(Vec::as_slice);
+    let hunks = align::diff(lines);
+    let mut write = |side: Side, line: usize, out: &mut String| match lines[side][line].strip_suffix(b"\n") {
+        Some(line) => out.push_str(&printable(line)),
+        None => out.extend([&printable(lines[side][line]), "\n\\ No newline at end of file"]),
+    };
+    let diff = unified::render(&hunks, lines.map(<[_]>::len), unified::CONTEXT, &mut write);
+    let mut node = Node { diff, ..Node::default() };
+    explain(lines, &hunks, known, "line").into_iter().for_each(|evidence| node.blame(evidence));
+    node
+}
+
+/// The causes of `hunks` among lines, or among other things called `noun`.
+pub(crate) fn explain(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, noun: &'static str) -> Vec<Evidence> {
+    let changed =
+        Pair::from_fn(|side| hunks.iter().flat_map(|hunk| &lines[side][hunk[side].clone()]).collect::<Vec<_>>());
+    if changed.all(Vec::is_empty) {
+        return Vec::new();
+    }
+    if is_permutation(changed.as_ref().map(Vec::as_slice)) {
+        return vec![Evidence::reordered(changed.old.len(), noun)];
+    }
+    let mut explanation = Explanation::default();
+    match known {
+        Some(_) => explanation.unexplained = changed.as_ref().map(Vec::len),
+        None => hunks.iter().for_each(|hunk| explanation.add(slices(lines, hunk))),
+    }
+    let statement = match explanation.unexplained {
+        Pair { old: 0, new: 0 } => return explanation.noise,
+        Pair { old: 0, new } => format!("{} added", counted(new, noun)),
+        Pair { old, new: 0 } => format!("{} removed", counted(old, noun)),
+        Pair { old, new } if old == new => format!("{} changed", counted(old, noun)),
+        Pair { old, new } => format!("{} removed and {} added", counted(old, noun), crate::words::grouped(new as u64)),
+    };
+    let mut evidence = Evidence::plain(known.unwrap_or(Kind::Content), statement);
+    if evidence.kind == Kind::Content {
+        evidence.group = Group::of(&changed);
+    }
+    explanation.noise.insert(0, evidence);
+    explanation.noise
+}
+
+fn is_permutation<T: std::hash::Hash + Eq>(items: Pair<&[T]>) -> bool {
+    items.old.len() == items.new.len() && {
+        let mut balance: HashMap<&T, isize> = HashMap::default();
+        items.old.iter().for_each(|item| *balance.entry(item).or_default() += 1);
+        items.new.iter().all(|item| balance.get_mut(item).is_some_and(|left| (*left -= 1, *left >= 0).1))
+    }
+}

@@ -1,0 +1,57 @@
+//! What every report says above the tree: the headline, and each cause in brief.
+
+use whydiff_compare::words::{counted, shortened};
+use whydiff_compare::{Cause, Comparison, Node};
+
+const EXCERPT_LINES: usize = 6;
+const EXCERPT_WIDTH: usize = 110;
+
+pub(crate) fn headline(comparison: &Comparison) -> String {
+    let causes = counted(comparison.causes.len(), "cause");
+    match (comparison.causes.len(), comparison.is_incomplete) {
+        (0, _) => "No differences".into(),
+        (_, true) => format!("{causes} found; some parts were not compared in full"),
+        (1, false) => format!("{causes} explains every difference"),
+        (_, false) => format!("{causes} explain every difference"),
+    }
+}
+
+/// The nodes along `place`, as far as it names nodes.
+pub(crate) fn nodes_along<'c>(root: &'c Node, place: &'c [String]) -> impl Iterator<Item = &'c Node> {
+    place.iter().scan(root, |node, name| {
+        *node = node.children.iter().find(|child| child.names.old == *name)?;
+        Some(*node)
+    })
+}
+
+/// A place on one line, without the layers of compression and packaging that lead to a package's files.
+pub(crate) fn short_place(root: &Node, place: &[String]) -> String {
+    let is_wrapping = |position: usize| {
+        let (name, next) = (&place[position], place.get(position + 1));
+        let holds_its_payload =
+            next.is_some_and(|next| name.strip_prefix(next.as_str()).is_some_and(|e| e.starts_with('.')));
+        holds_its_payload || (name == "data.tar" && next.is_some_and(|next| next.starts_with("./")))
+    };
+    let parts: Vec<_> = (0..place.len()).filter(|&at| !is_wrapping(at)).map(|at| shortened(&place[at], 80)).collect();
+    if parts.is_empty() { root.names.new.rsplit('/').next().unwrap_or_default().into() } else { parts.join(" > ") }
+}
+
+/// The first changed lines at a cause's first place.
+pub(crate) fn excerpt(root: &Node, cause: &Cause) -> Vec<String> {
+    let Some(place) = cause.places.first() else { return Vec::new() };
+    let nodes: Vec<_> = nodes_along(root, place).collect();
+    let node = nodes.last().copied().unwrap_or(root);
+    // Where the place names a row of its node's table, only that row's lines are wanted.
+    let row = place.get(nodes.len()).map_or("", String::as_str);
+    let changed = || node.diff.lines().filter(|line| line.starts_with(['-', '+']) && line.contains(row));
+    let first: Vec<_> = changed().take(EXCERPT_LINES + 1).collect();
+    let mut lines: Vec<_> = first.iter().take(EXCERPT_LINES).copied().collect();
+    if first.len() > EXCERPT_LINES {
+        if lines.iter().all(|line| line.starts_with('-')) {
+            let added: Vec<_> = changed().filter(|line| line.starts_with('+')).take(EXCERPT_LINES / 2).collect();
+            lines.splice(EXCERPT_LINES - added.len().., added);
+        }
+        lines.push("...");
+    }
+    lines.into_iter().map(|line| shortened(line, EXCERPT_WIDTH)).collect()
+}
