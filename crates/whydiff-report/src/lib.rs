@@ -2,4 +2,5 @@
 
 pub mod json;
 mod overview;
+pub mod show;
 pub mod text;

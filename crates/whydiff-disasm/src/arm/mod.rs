@@ -81,13 +81,15 @@ pub(crate) struct Arm {
 }
 
 /// Which state the code of a function is in, for files without symbols that say so. Nearly all A32 instructions
-/// are unconditional, which puts `e` in the top of their word; few Thumb instructions are like that.
-pub fn guess_arm_state(code: &[u8], address: u64) -> Arch {
-    let sample = &code[..code.len().min(256)];
-    let unconditional = words(sample).filter(|(_, word)| word >> 28 == 14).count();
-    let starts_so = word_at(sample, 0).is_some_and(|word| word >> 28 == 14);
-    let is_a32 = address.is_multiple_of(4) && starts_so && 2 * unconditional >= sample.len() / 4;
-    if is_a32 { Arch::Arm } else { Arch::Thumb }
+/// are unconditional, which puts `e` in the top of their word; few Thumb instructions are like that. `None` if unclear.
+pub fn guess_arm_state(code: &[u8], address: u64) -> Option<Arch> {
+    let sample = &code[..code.len().min(1024)];
+    let (count, unconditional) = (sample.len() / 4, words(sample).filter(|(_, word)| word >> 28 == 14).count());
+    if !address.is_multiple_of(4) || (count >= 4 && 5 * unconditional < count) {
+        Some(Arch::Thumb)
+    } else {
+        (unconditional >= 2 && 2 * unconditional >= count).then_some(Arch::Arm)
+    }
 }
 
 fn meaning(is_thumb: bool, word: u32, address: u64) -> Meaning {

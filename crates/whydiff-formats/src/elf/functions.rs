@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use whydiff_disasm::{Arch, Decoder, Image, Role};
+use whydiff_disasm::{Arch, Decoder, Image, Role, guess_arm_state};
 
-use super::{Elf, Section, SectionIndex, Symbol, abi};
+use super::stubs::Stub;
+use super::{Elf, Mapping, Section, SectionIndex, Symbol, abi};
 
 /// A stretch of code. All that lies between functions is filler.
 #[derive(Clone, Debug)]
@@ -44,11 +45,24 @@ impl Section<'_> {
 }
 
 impl<'a> Elf<'a> {
+    /// Where the code that a symbol names is. Under the first PowerPC ABI, the symbol is at a descriptor of that code.
+    pub fn code_place(&self, symbol: &Symbol<'_>) -> Option<u64> {
+        match &self[symbol.section?] {
+            section if section.is_code() => symbol.place,
+            section if section.name == b".opd" && symbol.is_function() && self.header.machine == abi::EM_PPC64 => {
+                let place = self.number_at(symbol.place?, 8)?;
+                self.section_at(place)?.is_code().then_some(place)
+            }
+            _ => None,
+        }
+    }
+
     /// Every function of every code section, in the order of their places. They do not overlap.
     pub fn functions(&self) -> Vec<Function<'a>> {
         let image = self.image();
-        let mut symbols: Vec<(u64, &Symbol<'a>)> = self.symbols().filter_map(|s| Some((s.place?, s))).collect();
-        symbols.retain(|(_, symbol)| !symbol.is_marker() && symbol.section.is_some_and(|index| self[index].is_code()));
+        let mut symbols: Vec<(u64, &Symbol<'a>)> =
+            self.symbols().filter_map(|s| Some((self.code_place(s)?, s))).collect();
+        symbols.retain(|(_, symbol)| !symbol.is_marker());
         symbols.sort_by(|(a_place, a), (b_place, b)| {
             (a_place, super::names::rank(a)).cmp(&(b_place, super::names::rank(b)))
         });
@@ -56,13 +70,20 @@ impl<'a> Elf<'a> {
         let frames = self.unwind.iter().filter_map(|record| record.frame.as_ref());
         let mut known: Vec<(Range<u64>, Origin)> = frames.map(|frame| (frame.code.clone(), Origin::Unwind)).collect();
         known.extend(symbols.iter().map(|&(place, symbol)| (place..place.saturating_add(symbol.size), Origin::Symbol)));
+        let (index, stubs, mappings) = (self.unwind_index(), self.scattered_stubs(), self.mappings());
+        known.extend(index.iter().filter_map(|entry| Some((entry.start.target..entry.end?.target, Origin::Unwind))));
+        known.extend(stubs.iter().map(|stub| (stub.places.clone(), Origin::Stub)));
+        let mut entries: Vec<u64> = index.iter().map(|entry| entry.start.target).collect();
+        entries.sort_unstable();
         known.retain(|(places, _)| !places.is_empty());
         known.sort_by_key(|(places, origin)| (places.start, *origin));
         known.dedup_by_key(|(places, _)| places.start);
 
         let mut functions = Vec::with_capacity(known.len());
         for section in self.by_place.iter().map(|&index| &self[index]).filter(|section| section.is_code()) {
-            let mut cutter = Cutter { elf: self, section, image: &image, symbols: &symbols, functions: &mut functions };
+            let (image, symbols, entries, stubs, mappings) = (&image, &symbols, &entries, &stubs, &mappings);
+            let mut cutter =
+                Cutter { elf: self, section, image, symbols, entries, stubs, mappings, functions: &mut functions };
             if !cutter.stubs() {
                 let first = known.partition_point(|(places, _)| places.start < section.place);
                 let count = known[first..].partition_point(|(places, _)| places.start < section.places().end);
@@ -78,6 +99,10 @@ struct Cutter<'c, 'a> {
     section: &'c Section<'a>,
     image: &'c Image,
     symbols: &'c [(u64, &'c Symbol<'a>)],
+    /// Where an unwind table says that a function starts.
+    entries: &'c [u64],
+    stubs: &'c [Stub<'a>],
+    mappings: &'c [Mapping],
     functions: &'c mut Vec<Function<'a>>,
 }
 
@@ -85,18 +110,26 @@ impl<'a> Cutter<'_, 'a> {
     fn push(&mut self, places: Range<u64>, origin: Origin) {
         let at = self.symbols.partition_point(|(place, _)| *place < places.start);
         let symbol = self.symbols.get(at).filter(|(place, _)| *place == places.start).map(|(_, symbol)| symbol);
-        let arch = self.arch_at(places.start);
-        let name = symbol.map(|symbol| symbol.name.into());
+        let arch = self.arch_of(places.clone());
+        let stub = self.stubs.binary_search_by_key(&places.start, |stub| stub.places.start).ok();
+        let name =
+            stub.map(|at| [self.stubs[at].name, b"@plt"].concat().into()).or(symbol.map(|symbol| symbol.name.into()));
         self.functions.push(Function { section: self.section.index, places, name, origin, arch });
     }
 
-    /// On Arm, code is Thumb if the nearest function symbol before it is.
-    fn arch_at(&self, place: u64) -> Option<Arch> {
-        let before = &self.symbols[..self.symbols.partition_point(|(start, _)| *start <= place)];
-        match (self.elf.arch()?, before.last().or(self.symbols.first())) {
-            (Arch::Arm, Some((_, symbol))) if symbol.value & 1 == 1 => Some(Arch::Thumb),
-            (arch, _) => Some(arch),
+    /// On Arm, a mapping symbol or the function's own symbol gives the state. Failing those, the code suggests it.
+    fn arch_of(&self, places: Range<u64>) -> Option<Arch> {
+        if self.elf.arch() != Some(Arch::Arm) || self.section.holds_stubs() {
+            return self.elf.arch();
         }
+        let mappings = &self.mappings[..self.mappings.partition_point(|mapping| mapping.place <= places.start)];
+        let mapped = mappings.last().filter(|mapping| mapping.place >= self.section.place).and_then(|m| m.arch);
+        let before = self.symbols[..self.symbols.partition_point(|(start, _)| *start <= places.start)].last();
+        let state = |(_, symbol): &(u64, &Symbol<'_>)| if symbol.value & 1 == 1 { Arch::Thumb } else { Arch::Arm };
+        let stated = before.filter(|(start, symbol)| *start == places.start && symbol.is_function()).map(state);
+        let guessed = || guess_arm_state(self.section.bytes(places.clone()), places.start);
+        let previous = self.functions.last().filter(|function| function.origin != Origin::Stub).and_then(|f| f.arch);
+        mapped.or(stated).or_else(guessed).or(previous).or(Some(Arch::Arm))
     }
 
     fn around(&mut self, known: &[(Range<u64>, Origin)]) {
@@ -112,7 +145,7 @@ impl<'a> Cutter<'_, 'a> {
 
     /// Cuts code that has no bounds at its labels and at the targets of its own calls, and leaves out the filler.
     fn gap(&mut self, places: Range<u64>) {
-        let arch = self.arch_at(places.start);
+        let arch = self.arch_of(places.clone());
         let filler = |bytes: &[u8]| match arch {
             Some(arch) => arch.padding_len(bytes),
             None if bytes.iter().all(|&byte| byte == 0) => bytes.len(),
@@ -125,6 +158,8 @@ impl<'a> Cutter<'_, 'a> {
         }
         let labels = self.symbols[self.symbols.partition_point(|(place, _)| *place < start)..].iter();
         let mut starts: Vec<u64> = labels.map(|(place, _)| *place).take_while(|place| *place < places.end).collect();
+        let entries = &self.entries[self.entries.partition_point(|&entry| entry < start)..];
+        starts.extend(entries.iter().take_while(|&&entry| entry < places.end));
         let mut instructions = Vec::new();
         if let Some(arch) = arch {
             let (mut decoder, mut references) = (Decoder::new(arch, self.image), Vec::new());

@@ -10,12 +10,16 @@ mod dynamic;
 mod functions;
 mod hash;
 mod headers;
+mod ia64_unwind;
+mod mapping;
 mod names;
 mod notes;
 mod relocations;
 mod strings;
+mod stubs;
 mod symbols;
 mod unwind;
+mod unwind_index;
 mod versions;
 
 use std::borrow::Cow;
@@ -24,6 +28,7 @@ use std::ops::Range;
 pub use dwarf::{DwarfReader, SourceLines};
 pub use dynamic::{DynamicEntry, DynamicMeaning};
 pub use functions::{Function, Origin};
+pub use mapping::Mapping;
 pub use names::{Names, demangle};
 pub use notes::Note;
 use object::Endianness;
@@ -32,6 +37,7 @@ pub use relocations::{Relocation, RelocationClass, RelocationTable};
 pub(crate) use symbols::defined_globals;
 pub use symbols::{Symbol, SymbolTable};
 pub use unwind::{Frame, Pointer, UnwindRecord};
+pub use unwind_index::UnwindIndexEntry;
 pub use versions::Versions;
 use whydiff_disasm::{Arch, Image};
 
@@ -268,7 +274,7 @@ impl<'a> Elf<'a> {
         let symbol = |name: &str| self.symbols().find(|symbol| symbol.name == name.as_bytes()).map(|found| found.value);
         let table = || self.dynamic.iter().find(|entry| entry.tag == abi::DT_PLTGOT).map(|entry| entry.value);
         match self.header.machine {
-            abi::EM_386 => table().or_else(|| address(".got.plt")).or_else(|| address(".got")),
+            abi::EM_386 | abi::EM_ARM => table().or_else(|| address(".got.plt")).or_else(|| address(".got")),
             abi::EM_PPC64 => {
                 // GNU ld rounds the TOC pointer, and leaves it in the first word of the GOT.
                 let got = address(".got")?;

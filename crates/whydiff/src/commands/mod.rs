@@ -1,6 +1,7 @@
 //! The commands and their arguments.
 
 mod compare;
+mod show;
 
 use std::process::ExitCode;
 
@@ -26,12 +27,15 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Show(show::Arguments),
+}
 
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self.command {
             None => compare::run(self.compare),
+            Some(Command::Show(arguments)) => arguments.run(),
         }
     }
 }
