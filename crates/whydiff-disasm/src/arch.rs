@@ -75,21 +75,24 @@ impl Arch {
     }
 
     fn filler_len(self, bytes: &[u8]) -> Option<usize> {
-        // No-ops, then the traps that lld fills with.
-        let fillers: &[&[u8]] = match self {
+        // The size of the shortest instruction; no-ops; then the traps that lld fills with.
+        let (unit, fillers): (usize, &[&[u8]]) = match self {
             Self::I386 | Self::X86_64 => return x86::filler_len(bytes, self == Self::X86_64),
-            Self::Aarch64 => &[b"\x1f\x20\x03\xd5", b"\xd4\xd4\xd4\xd4"],
-            Self::Arm | Self::Thumb => {
-                &[b"\0\xf0\x20\xe3", b"\0\0\xa0\xe1", b"\xaf\xf3\0\x80", b"\0\xbf", b"\xc0\x46", b"\0\0", b"\xd4\xd4"]
+            Self::Aarch64 => (4, &[b"\x1f\x20\x03\xd5", b"\xd4\xd4\xd4\xd4"]),
+            Self::Arm => (4, &[b"\0\xf0\x20\xe3", b"\0\0\xa0\xe1", b"\xaf\xf3\0\x80", b"\xd4\xd4\xd4\xd4"]),
+            Self::Thumb => (2, &[b"\xaf\xf3\0\x80", b"\0\xbf", b"\xc0\x46", b"\0\xf0\x20\xe3", b"\xd4\xd4"]),
+            Self::Riscv32 | Self::Riscv64 => (2, &[b"\x13\0\0\0", b"\x01\0"]),
+            Self::PowerPc64Be => (4, &[b"\x60\0\0\0", b"\x60\x42\0\0", b"\x7f\xe0\0\x08"]),
+            Self::PowerPc64Le => (4, &[b"\0\0\0\x60", b"\0\0\x42\x60", b"\x08\0\xe0\x7f"]),
+            Self::S390x => (2, &[b"\x07\x07", b"\x07\0"]),
+            Self::Ia64 => {
+                (16, &[b"\x0c\0\0\0\x01\0\0\0\0\x02\0\0\0\0\x04\0", b"\0\0\0\0\x01\0\0\0\0\x02\0\0\0\0\x04\0"])
             }
-            Self::Riscv32 | Self::Riscv64 => &[b"\x13\0\0\0", b"\x01\0"],
-            Self::PowerPc64Be => &[b"\x60\0\0\0", b"\x60\x42\0\0", b"\x7f\xe0\0\x08"],
-            Self::PowerPc64Le => &[b"\0\0\0\x60", b"\0\0\x42\x60", b"\x08\0\xe0\x7f"],
-            Self::S390x => &[b"\x07\x07", b"\x07\0"],
-            Self::Ia64 => &[b"\x0c\0\0\0\x01\0\0\0\0\x02\0\0\0\0\x04\0", b"\0\0\0\0\x01\0\0\0\0\x02\0\0\0\0\x04\0"],
         };
-        let filler = fillers.iter().find(|filler| bytes.starts_with(filler));
-        filler.map(|filler| filler.len()).or_else(|| bytes.starts_with(&[0]).then_some(1))
+        // Zeros count only in whole units, since an instruction may start with some.
+        let first = &bytes[..unit.min(bytes.len())];
+        let zeros = (!first.is_empty() && first.iter().all(|&byte| byte == 0)).then_some(first.len());
+        fillers.iter().find(|filler| bytes.starts_with(filler)).map(|filler| filler.len()).or(zeros)
     }
 }
 

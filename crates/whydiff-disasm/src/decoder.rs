@@ -1,23 +1,16 @@
 //! The interface over all architectures.
 
-use std::ops::Range;
-
 use capstone::Endian;
-use foldhash::HashMap;
 
+use crate::cache::TextCache;
 use crate::machine::{Machine, Scan, Shape, TAG, TARGET, little_endian};
 use crate::text::{push_data, push_hex};
 use crate::{Arch, Form, Image, Instruction, Reference, aarch64, arm, ia64, powerpc, riscv, s390x, x86};
 
-/// More texts than this would no longer fit the processor's caches.
-const REMEMBERED_TEXTS: usize = 100_000;
-
 /// Reads the machine code of one file. It is cheap to make; keep one for each thread, as it reuses its buffers.
 pub struct Decoder {
     machine: Box<dyn Machine>,
-    /// Most instructions of a file repeat, and looking their text up is many times faster than formatting it.
-    remembered: HashMap<u128, Range<u32>>,
-    texts: String,
+    texts: TextCache,
 }
 
 impl Decoder {
@@ -37,7 +30,7 @@ impl Decoder {
             Arch::S390x => Box::new(s390x::S390x),
             Arch::Ia64 => Box::new(ia64::Ia64 { image }),
         };
-        Self { machine, remembered: HashMap::default(), texts: String::new() }
+        Self { machine, texts: TextCache::default() }
     }
 
     /// Appends the references of the function `code`, which lies at `address`, in the order of their offsets. Zeroes
@@ -109,7 +102,7 @@ impl Decoder {
     }
 
     fn write_shape(&mut self, shape: Shape, out: &mut String, mut write_target: impl FnMut(u64, &mut String)) {
-        let mut text = self.text(shape.key);
+        let mut text = self.texts.text(shape.key, |out| self.machine.text(shape.key, out));
         for (target, mark) in [(shape.target, TARGET), (shape.tag, TAG)] {
             let Some(target) = target else { break };
             match text.bytes().rposition(|byte| [byte] == mark.as_bytes()) {
@@ -126,19 +119,6 @@ impl Decoder {
             }
         }
         out.push_str(text);
-    }
-
-    fn text(&mut self, key: u128) -> &str {
-        if self.remembered.len() == REMEMBERED_TEXTS {
-            self.remembered.clear();
-            self.texts.clear();
-        }
-        let range = self.remembered.entry(key).or_insert_with(|| {
-            let start = self.texts.len() as u32;
-            self.machine.text(key, &mut self.texts);
-            start..self.texts.len() as u32
-        });
-        &self.texts[range.start as usize..range.end as usize]
     }
 }
 

@@ -6,6 +6,7 @@
 mod aarch64;
 mod arch;
 mod arm;
+mod cache;
 mod decoder;
 mod flow;
 mod ia64;

@@ -100,16 +100,19 @@ impl Relative {
 }
 
 /// `count` bits of `word`, from bit `low` up.
+#[inline]
 pub(crate) const fn field(word: u32, low: u32, count: u32) -> u32 {
     (word >> low) & ((1 << count) - 1)
 }
 
 /// The value of a two's-complement number of `width` bits.
+#[inline]
 pub(crate) fn signed(value: impl Into<u64>, width: u32) -> i64 {
     ((value.into() << (64 - width)) as i64) >> (64 - width)
 }
 
 /// An instruction's bytes as one number.
+#[inline]
 pub(crate) fn little_endian(code: &[u8], instruction: Instruction) -> u128 {
     match code[instruction.offset as usize..].first_chunk() {
         Some(chunk) => u128::from_le_bytes(*chunk) & (u128::MAX >> (128 - 8 * u32::from(instruction.length))),
@@ -122,10 +125,12 @@ pub(crate) fn words(code: &[u8]) -> impl Iterator<Item = (u32, u32)> {
     (0..).step_by(4).zip(code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)))
 }
 
+#[inline]
 pub(crate) fn halfword_at(code: &[u8], offset: usize) -> Option<u16> {
     code.get(offset..)?.first_chunk().map(|bytes| u16::from_le_bytes(*bytes))
 }
 
+#[inline]
 pub(crate) fn word_at(code: &[u8], offset: usize) -> Option<u32> {
     code.get(offset..)?.first_chunk().map(|bytes| u32::from_le_bytes(*bytes))
 }

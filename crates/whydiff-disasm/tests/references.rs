@@ -243,4 +243,5 @@ fn only_canonical_filler_is_padding() {
     assert_eq!(Arch::I386.padding_len(b"\xeb\x04\x8d\x76\0\x90\x55"), 6);
     assert_eq!(Arch::I386.padding_len(b"\xeb\x03\x8d\x76\0\x90\x55"), 0);
     assert_eq!(Arch::Aarch64.padding_len(&words(&[0xd503_201f, 0, RETURN])), 8);
+    assert_eq!(Arch::Aarch64.padding_len(&words(&[0, 0x1400_0400])), 4);
 }

@@ -138,6 +138,7 @@ impl Flow {
         self.pairs.clear();
     }
 
+    #[inline]
     pub fn push(&mut self, offset: u32, action: Action) {
         self.steps.push(Step { offset, action });
     }

@@ -90,7 +90,7 @@ impl Piece {
             "imm9b" => Self::Signed(Bits::new(&[(13, 7), (27, 1), (36, 1)])),
             "imm14" => Self::Signed(Bits::new(&[(13, 7), (27, 6), (36, 1)])),
             "imm22" => Self::Signed(IMM22),
-            "imm2" => Self::Hex(at(13, 2)),
+            "imm2" => linear(13, 2, 1, 0),
             "imm16" => Self::Linear { bits: Bits::new(&[(6, 4), (12, 11), (36, 1)]), factor: 1, base: 0 },
             "imm19" => Self::Linear { bits: Bits::new(&[(6, 4), (12, 14), (36, 1)]), factor: 1, base: 0 },
             "imm21" => Self::Hex(Bits::new(&[(6, 20), (36, 1)])),

@@ -28,12 +28,17 @@ const NOPS_32: [&[u8]; 8] = [
 ];
 
 /// The length of the canonical no-op that `bytes` starts with.
+#[inline]
 pub(super) fn nop_len(bytes: &[u8], is_64: bool) -> Option<usize> {
     let legacy = match bytes {
         [0x90, ..] | [0x0f, 0x1f, ..] | [0x66, 0x90 | 0x0f | 0x2e | 0x66, ..] => false,
         [0x89, 0xf6, ..] | [0x8d, 0x76 | 0x74 | 0xb6 | 0xb4 | 0xbc, ..] | [0x2e, 0x8d, ..] if !is_64 => true,
         _ => return None,
     };
+    listed_nop_len(bytes, legacy)
+}
+
+fn listed_nop_len(bytes: &[u8], legacy: bool) -> Option<usize> {
     let nops: &[&[u8]] = if legacy { &NOPS_32 } else { &NOPS };
     nops.iter().find(|nop| bytes.starts_with(nop)).map(|nop| nop.len()).or_else(|| {
         let extra = bytes.iter().take(6).take_while(|&&byte| byte == 0x66).count().checked_sub(1)?;

@@ -23,9 +23,10 @@ pub(super) fn push_byte(byte: u8, out: &mut String) {
 }
 
 /// Appends an address, right-aligned in `width` columns.
+#[inline]
 pub(super) fn push_address(address: u64, width: usize, fill: char, out: &mut String) {
     let digits = (address | 1).ilog2() as usize / 4 + 1;
-    (digits..width).for_each(|_| out.push(fill));
+    out.extend(std::iter::repeat_n(fill, width.saturating_sub(digits)));
     push_hex(address, out);
 }
 

@@ -92,7 +92,7 @@ impl<'e> Labels<'e> {
         self.text(&self.labels[position])
     }
 
-    /// Appends ` <name+0x10>` for the label or else the section that holds `place`. Most places that code names lie in
+    /// Appends ` <name+0x10>` for the label that holds `place`, or else from the section before it. Most places that code names lie in
     /// its own function, so the label at `likely` is tried first.
     pub fn push_name(&self, place: u64, likely: usize, out: &mut String) {
         let holds = |&at: &usize| self.place(at).is_some_and(|start| start <= place && place < self.labels[at].end);
@@ -102,7 +102,7 @@ impl<'e> Labels<'e> {
             Some(likely).filter(holds).filter(is_last).or_else(searched).map(|at| (self.places[at], &self.labels[at]));
         let section = || {
             let (start, label) = self.sections[..self.sections.partition_point(|(start, _)| *start <= place)].last()?;
-            (place < label.end).then_some((*start, label))
+            Some((*start, label))
         };
         if let Some((start, label)) = label.or_else(section) {
             out.push_str(" <");

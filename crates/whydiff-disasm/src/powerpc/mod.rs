@@ -1,13 +1,12 @@
-//! 64-bit PowerPC: references by bit masks, text by Capstone.
+//! 64-bit PowerPC: references by bit masks.
 
-use std::fmt::Write;
+mod text;
 
-use capstone::arch::{BuildsCapstone, BuildsCapstoneEndian, ppc::ArchMode};
-use capstone::{Capstone, Endian};
+use capstone::Endian;
 
 use crate::flow::{Action, Convention, Flow, High, Low, Slot};
-use crate::machine::{Machine, Relative, Scan, Shape, TARGET, field, signed, split_tail, word_at};
-use crate::text::{push_data, push_decoded, push_mnemonic, replace_last_number, replace_target};
+use crate::machine::{Machine, Relative, Scan, Shape, field, signed, split_tail, word_at};
+use crate::text::replace_last_number;
 use crate::{Form, Image, Instruction, Role};
 
 const PREFIX: u32 = 1;
@@ -20,10 +19,6 @@ const TOC_POINTER: u32 = 2;
 /// Holds a function's own address at its global entry point.
 const ENTRY_ADDRESS: u32 = 12;
 const CONVENTION: Convention = Convention { results: 0b11 << 3 | 1 << 12, preserved: !0 << 14 };
-
-thread_local! {
-    static CAPSTONE: Option<Capstone> = Capstone::new().ppc().mode(ArchMode::Mode64).endian(Endian::Big).build().ok();
-}
 
 pub(crate) struct PowerPc {
     endian: Endian,
@@ -196,17 +191,7 @@ impl Machine for PowerPc {
     }
 
     fn text(&self, key: u128, out: &mut String) {
-        let (word, suffix, start) = (key as u32, (key >> 32) as u32, out.len());
-        if word >> 26 == PREFIX {
-            return write_prefixed(word, suffix, out);
-        }
-        // Capstone leaves out a target of zero.
-        let shown = if branch(word).is_some() { word | 8 } else { word };
-        if !CAPSTONE.with(|capstone| push_decoded(capstone.as_ref(), &shown.to_be_bytes(), out)) {
-            push_data(".long", word.into(), 4, out);
-        } else if branch(word).is_some() {
-            replace_target(start, out);
-        }
+        text::write(key as u32, (key >> 32) as u32, out);
     }
 
     fn named_text(&self, key: u128, name: &str, out: &mut String) {
@@ -221,35 +206,5 @@ impl Machine for PowerPc {
             _ => "@l",
         };
         replace_last_number(start, &format!("{name}{modifier}"), out);
-    }
-}
-
-/// Capstone predates prefixed instructions. These are the ones that compilers use to reach data.
-fn write_prefixed(prefix: u32, suffix: u32, out: &mut String) {
-    let is_relative = prefixed_distance(prefix, suffix).is_some();
-    let mnemonic = match (field(prefix, 24, 2), suffix >> 26) {
-        _ if !is_relative || field(suffix, 16, 5) != 0 => None,
-        (0, 41) => Some("plwa"),
-        (0, 57) => Some("pld"),
-        (0, 61) => Some("pstd"),
-        (2, ADDI) => Some("pla"),
-        (2, 32) => Some("plwz"),
-        (2, 34) => Some("plbz"),
-        (2, 36) => Some("pstw"),
-        (2, 38) => Some("pstb"),
-        (2, 40) => Some("plhz"),
-        (2, 42) => Some("plha"),
-        (2, 44) => Some("psth"),
-        _ => None,
-    };
-    match mnemonic {
-        Some(mnemonic) => {
-            push_mnemonic(mnemonic, out);
-            let _ = write!(out, "r{}, {TARGET}", field(suffix, 21, 5));
-        }
-        None => {
-            push_data(".long", prefix.into(), 4, out);
-            let _ = write!(out, ", {suffix:#010x}");
-        }
     }
 }
