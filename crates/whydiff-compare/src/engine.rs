@@ -9,7 +9,7 @@ use whydiff_formats::text::printable;
 use whydiff_formats::{Artifact, Budget, Content, Error, Input, folder, identify};
 
 use crate::container::{self, DebugFiles, Ledger};
-use crate::{Comparison, Evidence, Finding, Group, Kind, Node, Options, Pair, Side, elf, opaque, text};
+use crate::{Comparison, Evidence, Finding, Group, Kind, Node, Options, Pair, Side, elf, ir, opaque, text};
 
 /// Compares two files or folders, to any depth.
 ///
@@ -147,6 +147,7 @@ impl Context<'_> {
             }
             _ if bytes.is_same() => Ok(Node::default()),
             (Artifact::Elf(old), Artifact::Elf(new)) => elf::compare(self, Pair::new(old, new), bytes),
+            (Artifact::Ir(old), Artifact::Ir(new)) => Ok(ir::compare(Pair::new(old, new))),
             (Artifact::Text(old), Artifact::Text(new)) => Ok(text::compare_files(Pair::new(old, new))),
             (Artifact::Opaque, Artifact::Opaque) => Ok(Node::default()),
             _ => match bytes.map(|bytes| whydiff_formats::text::Text::new(bytes)).transpose() {

@@ -21,6 +21,7 @@ mod elf;
 mod engine;
 mod finding;
 mod hints;
+mod ir;
 mod opaque;
 mod options;
 mod pair;

@@ -15,6 +15,8 @@ pub enum Artifact<'input> {
     Container(Container),
     /// An ELF executable, library or object.
     Elf(Box<Elf<'input>>),
+    /// LLVM IR, as text or bitcode.
+    Ir(&'input [u8]),
     /// Lines of text.
     Text(Text<'input>),
     /// Bytes in no known format.

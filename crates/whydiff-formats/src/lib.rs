@@ -14,6 +14,7 @@ pub mod elf;
 mod error;
 mod field;
 pub mod folder;
+mod ir;
 mod kind;
 mod registry;
 mod stream;

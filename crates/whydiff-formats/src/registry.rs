@@ -1,6 +1,6 @@
 //! The one list of formats.
 
-use crate::{Artifact, Budget, Error, Input, archive, checksums, debian, elf, stream, text};
+use crate::{Artifact, Budget, Error, Input, archive, checksums, debian, elf, ir, stream, text};
 
 /// A format that whydiff reads.
 pub struct Format {
@@ -16,6 +16,7 @@ static FORMATS: &[Format] = &[
     archive::tar::FORMAT,
     elf::FORMAT,
     archive::ar::FORMAT,
+    ir::BITCODE,
     stream::GZIP,
     stream::XZ,
     stream::ZSTD,
@@ -26,6 +27,7 @@ static FORMATS: &[Format] = &[
     debian::MANIFEST,
     checksums::DIGEST_LIST,
     checksums::WHEEL_RECORD,
+    ir::TEXT,
     text::FORMAT,
 ];
 

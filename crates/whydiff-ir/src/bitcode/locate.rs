@@ -49,8 +49,19 @@ pub(super) fn top_blocks(bytes: &[u8], magic: usize) -> impl Iterator<Item = Top
 }
 
 /// Where the magic number stands if a wrapper header is at `start`.
-pub(super) fn wrapped_magic(bytes: &[u8], start: usize) -> Option<usize> {
+fn wrapped_magic(bytes: &[u8], start: usize) -> Option<usize> {
     (word(bytes, start)? == WRAPPER_MAGIC).then_some(start.checked_add(usize::try_from(word(bytes, start + 8)?).ok()?)?)
+}
+
+/// Where the magic number of a bitcode file stands, if `bytes` start as one.
+pub(super) fn magic_position(bytes: &[u8]) -> Option<usize> {
+    let magic = wrapped_magic(bytes, 0).unwrap_or(0);
+    bytes.get(magic..)?.starts_with(MAGIC).then_some(magic)
+}
+
+/// Whether `bytes` start as a bitcode file does, with or without a wrapper header.
+pub fn is_bitcode(bytes: &[u8]) -> bool {
+    magic_position(bytes).is_some()
 }
 
 /// Every bitcode file embedded in `bytes`, in order.

@@ -108,3 +108,20 @@ pub(super) fn write_text(sink: &mut Sink<'_>, name: &str, text: &[u8]) -> io::Re
     }
     Ok(())
 }
+
+/// LLVM IR as text. Bitcode that cannot be read is shown as bytes.
+pub(super) fn write_ir(sink: &mut Sink<'_>, bytes: &[u8]) -> io::Result<()> {
+    if !whydiff_ir::bitcode::is_bitcode(bytes) {
+        return write_text(sink, "UTF-8", bytes);
+    }
+    let mut text = Vec::new();
+    let print =
+        |modules: Vec<_>| whydiff_ir::print_all(&modules, &Default::default(), &mut text).map_err(|e| e.to_string());
+    match whydiff_ir::read(bytes).map_err(|error| error.to_string()).and_then(print) {
+        Ok(()) => write_text(sink, "ASCII", &text),
+        Err(reason) => {
+            sink.lines("comments", "Comments", std::iter::once(reason))?;
+            write_bytes(sink, [(None, 0, bytes)])
+        }
+    }
+}

@@ -88,7 +88,7 @@ impl Item {
                         Self::File(Input { bytes, name, folder: None })
                     }))
                 }
-                Artifact::Text(_) | Artifact::Opaque => Ok(None),
+                Artifact::Ir(_) | Artifact::Text(_) | Artifact::Opaque => Ok(None),
             },
         }
     }

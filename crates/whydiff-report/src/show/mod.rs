@@ -218,6 +218,7 @@ impl Run<'_> {
             Artifact::Container(container) => self.container(&container)?,
             Artifact::Elf(elf) => tables::write_summary(&mut self.sink, &elf)?,
             Artifact::Text(text) => dump::write_text(&mut self.sink, text.encoding.name(), &text.utf8)?,
+            Artifact::Ir(bytes) => dump::write_ir(&mut self.sink, bytes)?,
             Artifact::Opaque => dump::write_bytes(&mut self.sink, [(None, 0, &input.bytes[..])])?,
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The commands and their arguments.
 
 mod compare;
+mod ir;
 mod show;
 
 use std::process::ExitCode;
@@ -29,6 +30,8 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Show(show::Arguments),
+    #[command(subcommand)]
+    Ir(ir::Ir),
 }
 
 impl Cli {
@@ -36,6 +39,7 @@ impl Cli {
         match self.command {
             None => compare::run(self.compare),
             Some(Command::Show(arguments)) => arguments.run(),
+            Some(Command::Ir(command)) => command.run(),
         }
     }
 }

@@ -1,0 +1,120 @@
+//! Pairing the structures and globals of two modules.
+//!
+//! They are paired by name, except that a compiler numbers some names (`@.str.3`, `%struct.anon.7`, `@0`) in the order
+//! in which it makes them. Those are paired by content first.
+
+use std::collections::VecDeque;
+
+use foldhash::{HashMap, HashSet};
+
+use super::align::key;
+use super::listing::View;
+use crate::model::{GlobalId, GlobalKind, Module};
+use crate::print::{NO_LABELS, Names, Put, Spellings, Table, printing_order};
+
+/// The indices of something on each side.
+pub type Partners = [Option<usize>; 2];
+
+pub struct Pairing {
+    pub structs: Vec<Partners>,
+    /// In the order of the left text, then those that are only on the right.
+    pub globals: Vec<Partners>,
+    /// The names to write. What is paired has the left name on both sides.
+    pub names: [Names; 2],
+    /// The pairs whose own names differ.
+    pub renamed: Vec<[Vec<u8>; 2]>,
+}
+
+/// A name without the numbers that make it unique.
+fn stem(name: &[u8]) -> impl Iterator<Item = u8> {
+    name.iter().copied().filter(|byte| !byte.is_ascii_digit() && *byte != b'.')
+}
+
+fn stems(table: &Table) -> Table {
+    let mut stems = table.clone();
+    table
+        .iter()
+        .enumerate()
+        .for_each(|(index, name)| stems.set(index, |text| text.put(stem(name).collect::<Vec<_>>())));
+    stems
+}
+
+pub fn pair(modules: [&Module; 2]) -> Pairing {
+    let orders = modules.map(printing_order);
+    let [left, right] = [0, 1].map(|side| Names::new(modules[side], &orders[side], |_| true));
+    let struct_orders = modules.map(|module| module.types.struct_order.iter().map(|id| id.index()).collect::<Vec<_>>());
+    let orders = orders.map(|order| order.into_iter().map(GlobalId::index).collect::<Vec<_>>());
+    let spellings: [_; 2] = std::array::from_fn(|side| {
+        let names = [&left, &right][side];
+        let module = modules[side];
+        std::cell::LazyCell::new(move || {
+            Spellings::new(module, Names { structs: stems(&names.structs), globals: stems(&names.globals) })
+        })
+    });
+    let view = |side: usize| View { scope: modules[side].scope(), spellings: &spellings[side], labels: &NO_LABELS };
+    let structs = by_content_and_name([&left.structs, &right.structs], &struct_orders, |side, index| {
+        let named = &modules[side].types.structs[index];
+        Some(key(view(side).text(|writer| writer.struct_definition(named))))
+    });
+    let globals = by_content_and_name([&left.globals, &right.globals], &orders, |side, index| {
+        let (id, global) = (GlobalId::new(index), &modules[side].globals[index]);
+        let is_private =
+            matches!(global.kind, GlobalKind::Variable(_)) && (global.linkage.is_local() || global.name.is_empty());
+        is_private.then(|| key(view(side).text(|writer| writer.without_debug().global(id, global))))
+    });
+    drop(spellings);
+    let mut renamed = Vec::new();
+    let shared = Names {
+        structs: shared_names([&left.structs, &right.structs], &structs, &mut renamed),
+        globals: shared_names([&left.globals, &right.globals], &globals, &mut renamed),
+    };
+    Pairing { structs, globals, names: [left, shared], renamed }
+}
+
+/// `content` gives a key for what may be paired by content.
+fn by_content_and_name(
+    names: [&Table; 2],
+    orders: &[Vec<usize>; 2],
+    content: impl Fn(usize, usize) -> Option<u64>,
+) -> Vec<Partners> {
+    let name = |side: usize, at: usize| names[side].get(orders[side][at]);
+    let [left_count, right_count] = [orders[0].len(), orders[1].len()];
+    if left_count == right_count && (0..left_count).all(|at| name(0, at) == name(1, at)) {
+        return orders[0].iter().zip(&orders[1]).map(|(&a, &b)| [Some(a), Some(b)]).collect();
+    }
+    let contents = [0, 1].map(|side| orders[side].iter().map(|&index| content(side, index)).collect::<Vec<_>>());
+    let (mut partners, mut is_taken) = (vec![None; left_count], vec![false; right_count]);
+    for (by_name, by_content) in [(true, true), (false, true), (true, false)] {
+        let key = |side: usize, at: usize| {
+            Some((by_name.then(|| name(side, at)), if by_content { contents[side][at]? } else { 0 }))
+        };
+        let mut free: HashMap<_, VecDeque<usize>> = HashMap::default();
+        for (at, key) in (0..right_count).filter(|&at| !is_taken[at]).filter_map(|at| Some((at, key(1, at)?))) {
+            free.entry(key).or_default().push_back(at);
+        }
+        for (at, partner) in partners.iter_mut().enumerate().filter(|(_, partner)| partner.is_none()) {
+            *partner = key(0, at).and_then(|key| free.get_mut(&key)?.pop_front());
+            partner.iter().for_each(|&at| is_taken[at] = true);
+        }
+    }
+    let paired = orders[0].iter().zip(partners).map(|(&left, right)| [Some(left), right.map(|at| orders[1][at])]);
+    let added = orders[1].iter().zip(is_taken).filter(|(_, is_taken)| !is_taken).map(|(&right, _)| [None, Some(right)]);
+    paired.chain(added).collect()
+}
+
+/// The right names, with partners' in place of their own, and a prime on any other that the left side has too.
+fn shared_names([left, right]: [&Table; 2], pairs: &[Partners], renamed: &mut Vec<[Vec<u8>; 2]>) -> Table {
+    let mut shared = right.clone();
+    let taken = std::cell::LazyCell::new(|| left.iter().collect::<HashSet<_>>());
+    for pair in pairs {
+        match *pair {
+            [Some(a), Some(b)] if left.get(a) != right.get(b) => {
+                renamed.push([left.get(a).to_vec(), right.get(b).to_vec()]);
+                shared.set(b, |text| text.put(left.get(a)));
+            }
+            [None, Some(b)] if taken.contains(right.get(b)) => shared.set(b, |text| text.put(right.get(b)).put("'")),
+            _ => {}
+        }
+    }
+    shared
+}
