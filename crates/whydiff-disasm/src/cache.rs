@@ -44,6 +44,12 @@ impl TextCache {
         &self.latest
     }
 
+    /// Starts to load the entry for `key`. Loads that are started together overlap.
+    #[inline]
+    pub fn touch(&self, key: u128) {
+        std::hint::black_box(self.entries.get(self.position(key)).map(|entry| entry.key as u64));
+    }
+
     fn remember(&mut self, key: u128) {
         self.misses += 1;
         if 2 * self.misses > self.entries.len() && self.entries.len() < MOST_ENTRIES {

@@ -101,6 +101,14 @@ impl Decoder {
         }
     }
 
+    /// Makes it faster to write all of `instructions` next.
+    pub fn prepare(&self, code: &[u8], instructions: &[Instruction]) {
+        // Most keys are an instruction's bytes. A wrong guess costs only a load.
+        for &instruction in instructions.iter().filter(|instruction| !matches!(instruction.form, Form::Branch(_))) {
+            self.texts.touch(little_endian(code, instruction));
+        }
+    }
+
     fn write_shape(&mut self, shape: Shape, out: &mut String, mut write_target: impl FnMut(u64, &mut String)) {
         let mut text = self.texts.text(shape.key, |out| self.machine.text(shape.key, out));
         for (target, mark) in [(shape.target, TARGET), (shape.tag, TAG)] {

@@ -67,6 +67,7 @@ pub struct Instruction {
 
 impl Instruction {
     /// Its place in the code.
+    #[inline]
     pub fn range(self) -> Range<usize> {
         self.offset as usize..self.offset as usize + usize::from(self.length)
     }

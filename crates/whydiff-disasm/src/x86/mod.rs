@@ -4,7 +4,7 @@ mod got;
 mod padding;
 mod text;
 
-use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, FlowControl, OpKind, Register};
+use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, FlowControl, Mnemonic, OpKind, Register};
 
 pub(crate) use self::padding::filler_len;
 use crate::machine::{Machine, Scan, Shape, little_endian, signed};
@@ -23,12 +23,32 @@ fn byte_field(offset: usize, size: usize) -> u128 {
     ((1 << (8 * size)) - 1) << (8 * offset)
 }
 
+/// The bytes that a direct branch can start with, prefixes included. A table spares a chain of unpredictable tests.
+static STARTS_BRANCH: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] =
+            matches!(byte, 0x0f | 0x70..=0x7f | 0xc7 | 0xe0..=0xe3 | 0xe8..=0xeb) || is_prefix(byte as u8, true);
+        byte += 1;
+    }
+    table
+};
+
+const fn is_prefix(byte: u8, is_64: bool) -> bool {
+    matches!(byte, 0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf2 | 0xf3) || (is_64 && byte & 0xf0 == 0x40)
+}
+
 fn prefix_len(bytes: &[u8], is_64: bool) -> usize {
-    let is_prefix = |byte: &&u8| match **byte {
-        0x26 | 0x2e | 0x36 | 0x3e | 0x64..=0x67 | 0xf2 | 0xf3 => true,
-        byte => is_64 && byte & 0xf0 == 0x40,
-    };
-    bytes.iter().take_while(is_prefix).count()
+    bytes.iter().take_while(|&&byte| is_prefix(byte, is_64)).count()
+}
+
+/// A quick test that most instructions pass, and no branch or padding does.
+#[inline]
+fn is_ordinary(decoded: &Decoded) -> bool {
+    let first = decoded.op0_register();
+    let may_be_nop = (decoded.mnemonic() == Mnemonic::Nop)
+        | (first != Register::None) & ((first == decoded.memory_base()) | (first == decoded.op1_register()));
+    !(may_be_nop | matches!(decoded.op0_kind(), OpKind::NearBranch32 | OpKind::NearBranch64))
 }
 
 /// The size of the distance that ends a direct jump or call.
@@ -88,7 +108,7 @@ impl X86 {
         if decoded.is_invalid() {
             return Instruction { offset: offset as u32, length: 1, form: Form::Undecoded };
         }
-        let form = self.form(&code[offset..offset + decoded.len()]);
+        let form = if is_ordinary(decoded) { Form::Plain } else { self.form(&code[offset..offset + decoded.len()]) };
         Instruction { offset: offset as u32, length: decoded.len() as u8, form }
     }
 
@@ -110,7 +130,9 @@ impl X86 {
             } else if decoded.is_ip_rel_memory_operand() || (self.image.position_dependent && decoded.len() >= 5) {
                 is_absolute = self.refer_operands(scan, offset as u32, decoded, &decoder.get_constant_offsets(decoded));
             }
-            if let Some(got) = got.as_mut().filter(|_| padding::nop_len(&scan.code[offset..], false).is_none()) {
+            if let Some(got) =
+                got.as_mut().filter(|_| is_ordinary(decoded) || padding::nop_len(&scan.code[offset..], false).is_none())
+            {
                 got.describe(scan, &self.image, offset as u32, decoded, (!is_absolute).then_some(decoder));
             }
         });
@@ -172,6 +194,9 @@ impl Machine for X86 {
     fn shape(&self, code: &[u8], address: u64, instruction: Instruction) -> Shape {
         // No instruction is the start of another, so the bytes need no length to be a key.
         let (key, bytes) = (little_endian(code, instruction), &code[instruction.range()]);
+        if !STARTS_BRANCH[usize::from(key as u8)] {
+            return Shape::fixed(key);
+        }
         let size = match bytes[prefix_len(bytes, self.bitness == 64)..] {
             [0x70..=0x7f | 0xe0..=0xe3 | 0xe8 | 0xe9 | 0xeb, ref distance @ ..]
             | [0x0f, 0x80..=0x8f, ref distance @ ..]

@@ -26,7 +26,7 @@ pub(super) fn push_byte(byte: u8, out: &mut String) {
 #[inline]
 pub(super) fn push_address(address: u64, width: usize, fill: char, out: &mut String) {
     let digits = (address | 1).ilog2() as usize / 4 + 1;
-    out.extend(std::iter::repeat_n(fill, width.saturating_sub(digits)));
+    (digits..width).for_each(|_| out.push(fill));
     push_hex(address, out);
 }
 

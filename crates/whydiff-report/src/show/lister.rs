@@ -103,6 +103,7 @@ impl<'p, 'e> Lister<'p, 'e> {
         } else {
             decoder.split(run.code, run.address, &mut self.instructions);
         }
+        decoder.prepare(run.code, &self.instructions);
         Some(position)
     }
 
@@ -160,6 +161,7 @@ impl<'p, 'e> Lister<'p, 'e> {
 }
 
 /// Splits the items for which `is_due` holds off the front.
+#[inline]
 fn take<'s, T>(items: &mut &'s [T], is_due: impl Fn(&T) -> bool) -> &'s [T] {
     let due;
     (due, *items) = items.split_at(items.iter().take_while(|item| is_due(item)).count());
