@@ -72,9 +72,22 @@ def libraries(whydiff: str) -> list[Check]:
     for name, path in paths.items():
         ours, theirs = listing(whydiff, "show", "-d", path), objdump("-d", path)
         checks.append(agreement(name, ours, theirs))
+        if name not in ("x86-64", "powerpc64", "powerpc64le"):
+            checks.append(stub_names(whydiff, name, path.replace("libc.", "libstdc++.")))
         if name in ("x86-64", "i686"):
             checks.append(same_text(f"{name}, text", ours, theirs, 0.999))
     return checks
+
+
+def stub_names(whydiff: str, name: str, path: str) -> Check:
+    """Ours must all be right. objdump also makes up names, for indirect functions and the TLS trampoline."""
+
+    def stubs(*command: str) -> set[tuple[str, str]]:
+        text = subprocess.run([*command, "-d", "-j.plt", path], check=True, capture_output=True, text=True).stdout
+        return set(re.findall(r"^([0-9a-f]+) <([^*]\S*)@plt>:$", text, re.MULTILINE))
+
+    ours, theirs = stubs(whydiff, "show"), stubs("objdump")
+    return Check(f"{name}, PLT", len(ours) / len(theirs) if ours <= theirs else 0, 0.995, f"{len(theirs):,} stubs")
 
 
 def riscv32(whydiff: str, folder: Path) -> Check:
@@ -88,8 +101,9 @@ def riscv32(whydiff: str, folder: Path) -> Check:
 def arm(whydiff: str, folder: Path, name: str, triple: str) -> list[Check]:
     """Without mapping symbols objdump cannot tell A32, Thumb and data apart, so this links the static library."""
     full, stripped = folder / f"{name}.elf", folder / f"{name}-stripped.elf"
-    link = ["ld.lld-22", "-e0", "--no-warnings", "--unresolved-symbols=ignore-all", "--allow-multiple-definition", "--whole-archive"]
-    subprocess.run([*link, f"/usr/{triple}/lib/libc.a", "--defsym=_init=0", "--defsym=_fini=0", "-o", full], check=True)
+    lenient = ["-e0", "--no-warnings", "--unresolved-symbols=ignore-all", "--allow-multiple-definition"]
+    inputs = ["--whole-archive", f"/usr/{triple}/lib/libc.a", "--defsym=_init=0", "--defsym=_fini=0"]
+    subprocess.run(["ld.lld-22", *lenient, *inputs, "-o", full], check=True)
     subprocess.run(["objcopy", "--strip-all", full, stripped], check=True)
     theirs = objdump("-d", full)
     code = {at: text for at, text in theirs.items() if not UNDECODED.match(text)}
@@ -97,7 +111,7 @@ def arm(whydiff: str, folder: Path, name: str, triple: str) -> list[Check]:
     found = sum(at in guessed and bare_target(guessed[at]) == bare_target(text) for at, text in code.items())
     return [
         agreement(name, listing(whydiff, "show", "-d", full), theirs),
-        Check(f"{name}, stripped", found / len(code), 0.99, f"{len(code):,} instructions"),
+        Check(f"{name}, stripped", found / len(code), 0.997, f"{len(code):,} instructions"),
     ]
 
 
@@ -123,7 +137,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         checks = [*libraries(whydiff), riscv32(whydiff, folder), *ia64(whydiff, folder)]
-        checks += arm(whydiff, folder, "arm", "arm-linux-gnueabi") + arm(whydiff, folder, "thumb", "arm-linux-gnueabihf")
+        checks += arm(whydiff, folder, "arm", "arm-linux-gnueabi")
+        checks += arm(whydiff, folder, "thumb", "arm-linux-gnueabihf")
     for check in checks:
         print(f"{'ok  ' if check.share >= check.least else 'MISS'} {check.name:18} {check.share:8.3%}  {check.note}")
     sys.exit(any(check.share < check.least for check in checks))

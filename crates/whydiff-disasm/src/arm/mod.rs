@@ -1,6 +1,6 @@
 //! 32-bit Arm, in either state: references by bit masks, text by Capstone.
 //!
-//! Functions hold data: literal pools, and the tables of `tbb` and `tbh`. Those that follow the instruction that
+//! Functions hold data: literal pools, and the tables of `switch` statements. Those that follow the instruction that
 //! reads them are found without mapping symbols. A literal that makes an address is a reference, at its own offset.
 
 mod a32;
@@ -19,6 +19,8 @@ use crate::{Arch, Form, Image, Instruction, Role};
 const STACK_POINTER: u32 = 13;
 const PC: u32 = 15;
 const ADDRESS_MASK: u64 = u32::MAX as u64;
+/// The most bytes from the comparison of a `switch` to its jump.
+const SWITCH_REACH: usize = 8;
 /// In a key, above the instruction: an `it` instruction that gives it its condition.
 const IT_SHIFT: u32 = 32;
 
@@ -63,6 +65,10 @@ enum Meaning {
         field: u32,
         is_top: bool,
     },
+    /// Compares with a small number, as a `switch` does with its last case.
+    Compare {
+        limit: usize,
+    },
     /// Jumps through the table that follows.
     Table {
         entry_size: usize,
@@ -84,7 +90,10 @@ pub(crate) struct Arm {
 /// are unconditional, which puts `e` in the top of their word; few Thumb instructions are like that. `None` if unclear.
 pub fn guess_arm_state(code: &[u8], address: u64) -> Option<Arch> {
     let sample = &code[..code.len().min(1024)];
-    let (count, unconditional) = (sample.len() / 4, words(sample).filter(|(_, word)| word >> 28 == 14).count());
+    let (count, unconditional) = (
+        words(sample).filter(|&(_, word)| word != 0).count(),
+        words(sample).filter(|(_, word)| word >> 28 == 14).count(),
+    );
     if !address.is_multiple_of(4) || (count >= 4 && 5 * unconditional < count) {
         Some(Arch::Thumb)
     } else {
@@ -119,7 +128,7 @@ fn sweep(
 ) -> usize {
     is_data.clear();
     is_data.resize(code.len() / 2 + 1, false);
-    let mut offset = 0;
+    let (mut offset, mut comparison) = (0, None);
     while let Some(first) = halfword_at(code, offset) {
         let here = address.wrapping_add(offset as u64);
         let is_wide = match (is_thumb, is_data[offset / 2]) {
@@ -131,12 +140,30 @@ fn sweep(
         let is_cut_short = !is_wide && thumb::is_wide(first);
         let meaning = if is_data[offset / 2] || is_cut_short { Meaning::Data } else { meaning(is_thumb, word, here) };
         let length = if is_wide { 4 } else { 2 };
+        let cases =
+            comparison.filter(|&(at, _)| offset - at <= SWITCH_REACH).map(|(_, limit): (usize, usize)| limit + 1);
         let data = match meaning {
+            Meaning::Compare { limit } => {
+                comparison = Some((offset, limit));
+                0..0
+            }
+            // GCC's table of words: `adr`, `ldr`, `add`, `bx`.
+            Meaning::Literal { operand: Relative { distance: distance @ 10..=12, .. }, size: 0, .. }
+                if halfword_at(code, offset + 8).is_some_and(|half| half & 0xff87 == 0x4700) =>
+            {
+                let start = offset + distance as usize;
+                start..start + 4 * cases.unwrap_or(0)
+            }
             Meaning::Literal { operand, size, .. } if operand.distance >= length as i64 => {
                 let start = offset + operand.distance as usize;
                 start..start + size as usize
             }
-            Meaning::Table { entry_size } => offset + 4..table_end(code, offset + 4, entry_size),
+            Meaning::Table { entry_size } => {
+                let start = offset + 4;
+                let limit =
+                    cases.map_or(code.len(), |cases| (start + cases * entry_size).next_multiple_of(2).min(code.len()));
+                start..table_end(&code[..limit], start, entry_size)
+            }
             _ => 0..0,
         };
         if data.end <= code.len() {

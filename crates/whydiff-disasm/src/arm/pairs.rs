@@ -79,7 +79,7 @@ impl Pairs {
             Meaning::Table { .. } => self.flow.push(offset, Action::Dispatch),
             Meaning::Effect(Action::Stop | Action::Dispatch) if is_in_block() => {}
             Meaning::Effect(action) => self.flow.push(offset, action),
-            Meaning::Literal { .. } | Meaning::Data | Meaning::Other => {}
+            Meaning::Literal { .. } | Meaning::Compare { .. } | Meaning::Data | Meaning::Other => {}
         }
     }
 

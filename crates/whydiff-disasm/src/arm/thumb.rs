@@ -29,6 +29,7 @@ fn narrow(half: u32, to_aligned_pc: i64) -> Meaning {
     let slot = Slot::Stack(4 * byte as i32);
     let operand = Relative { role: Role::Address, distance: to_aligned_pc + 4 * i64::from(byte), field: 0xff };
     match half >> 8 {
+        0x28..=0x2f => Meaning::Compare { limit: byte as usize },
         0x44 if any_source == PC => Meaning::AddPc { register: any_result, result: any_result },
         0x46 if any_result == PC => Meaning::Effect(Action::Dispatch),
         0x46 => Meaning::Effect(Action::Copy { to: any_result as u8, from: any_source as u8 }),
@@ -69,6 +70,7 @@ fn wide(first: u32, second: u32, to_aligned_pc: i64) -> Meaning {
         _ if first & 0xff3f == 0xed1f && second & 0xe00 == 0xa00 => {
             literal((second & 0xff) * 4, 0xff, 4 << field(second, 8, 1), None)
         }
+        0xf1b0..=0xf1be if second >> 8 == 0x0f => Meaning::Compare { limit: (second & 0xff) as usize },
         0xe8df if second & 0xffe0 == 0xf000 => Meaning::Table { entry_size: 1 << field(second, 4, 1) },
         0xf850..=0xf85e if second & 0xff0 == 0 => {
             Meaning::Indexed { registers: 1 << base | 1 << field(second, 0, 4), result: register }

@@ -207,6 +207,8 @@ impl<'a> Cutter<'_, 'a> {
             let code = self.section.bytes(places.clone());
             references.clear();
             decoder.scan(code, start, &mut code.to_vec(), &mut references);
+            // A page address may happen to be another slot.
+            references.retain(|reference| !matches!(reference.role, Role::HighPart | Role::LoneHighPart));
             let slot = references.iter().find_map(|reference| slots.get(&reference.target));
             let name = slot.map(|name| [name, &b"@plt"[..]].concat().into());
             (start, size) = (places.end, entry);

@@ -92,8 +92,8 @@ impl<'e> Labels<'e> {
         self.text(&self.labels[position])
     }
 
-    /// Appends ` <name+0x10>` for the label that holds `place`, or else from the section before it. Most places that code names lie in
-    /// its own function, so the label at `likely` is tried first.
+    /// Appends ` <name+0x10>` for the label that holds `place`, or else from the section before it. Most places
+    /// that code names lie in its own function, so the label at `likely` is tried first.
     pub fn push_name(&self, place: u64, likely: usize, out: &mut String) {
         let holds = |&at: &usize| self.place(at).is_some_and(|start| start <= place && place < self.labels[at].end);
         let is_last = |&at: &usize| self.place(at + 1).is_none_or(|next| place < next);

@@ -11,7 +11,7 @@ use whydiff_formats::{Artifact, Budget, Container, Content, Input, Member, Membe
 use super::Error;
 
 /// How many wrappers a search goes through unasked. A package has two: its compression and its archive.
-const MOST_WRAPPERS: usize = 8;
+pub(super) const MOST_WRAPPERS: usize = 8;
 
 /// Something that can be shown.
 pub(super) enum Item {
@@ -143,6 +143,24 @@ impl Item {
                 _ => Ok(()),
             },
         }
+    }
+
+    /// What the wrappers among a container's members hold, each without its compression.
+    pub fn unwrapped<'c>(
+        container: &'c Container,
+        budget: &'c Budget,
+    ) -> impl Iterator<Item = Result<Self, Error>> + 'c {
+        container.members.iter().filter(|member| is_wrapper(container, member)).map(|member| {
+            let item = Self::load(member.name.clone(), &member.content, budget)?;
+            if let Self::File(input) = &item
+                && container.shape != Shape::Stream
+                && let Artifact::Container(stream) = open(input, budget).map_err(Error::reading(&input.name))?
+                && let (Shape::Stream, [payload]) = (stream.shape, &stream.members[..])
+            {
+                return Self::load(member.name.clone(), &payload.content, budget);
+            }
+            Ok(item)
+        })
     }
 
     fn elf(&self) -> Option<&Input> {

@@ -18,7 +18,7 @@ use whydiff_formats::elf::Elf;
 use whydiff_formats::text::printable;
 use whydiff_formats::{Artifact, Budget, Container, Input, identify};
 
-use self::members::Item;
+use self::members::{Item, MOST_WRAPPERS};
 use self::sink::Sink;
 
 /// What to show. With nothing selected, that is a summary.
@@ -147,7 +147,7 @@ pub fn show(
     }
     let mut run = Run { options, budget, sink: Sink::new(out, options.json), found: Found::new(options) };
     if !options.needs_elf() {
-        return run.any(&item);
+        return run.any(&item, 0);
     }
     let mut count = 0;
     item.for_each_elf(budget, &mut |input, is_member| {
@@ -192,36 +192,51 @@ struct Run<'r> {
 }
 
 impl Run<'_> {
-    /// Shows what needs no particular format.
-    fn any(&mut self, item: &Item) -> Result<(), Error> {
-        match item {
+    /// Shows what needs no particular format. `depth` counts the wrappers around it.
+    fn any(&mut self, item: &Item, depth: usize) -> Result<(), Error> {
+        let container = match item {
             Item::Folder { name, container } => {
                 self.sink.begin_file(name, "folder", None, true);
                 self.container(container)?;
+                None
             }
             Item::File(input) => self.file(input)?,
+        };
+        self.sink.end_file()?;
+        match container.filter(|_| depth < MOST_WRAPPERS) {
+            Some(container) => {
+                Item::unwrapped(&container, self.budget).try_for_each(|inner| self.any(&inner?, depth + 1))
+            }
+            None => Ok(()),
         }
-        Ok(self.sink.end_file()?)
     }
 
-    fn file(&mut self, input: &Input) -> Result<(), Error> {
+    /// Returns the file's container, if it has been listed as one.
+    fn file(&mut self, input: &Input) -> Result<Option<Container>, Error> {
         let (format, size) = (identify(input), Some(input.bytes.len()));
         if let Some(raw) = self.options.raw {
             self.sink.begin_file(&input.name, &raw.arch.to_string(), size, false);
-            return code::write_raw(&mut self.sink, input, raw, self.options);
+            code::write_raw(&mut self.sink, input, raw, self.options)?;
+            return Ok(None);
         }
         self.sink.begin_file(&input.name, format.name, size, !self.options.strings);
         if self.options.strings {
-            return Ok(dump::write_strings(&mut self.sink, [(None, 0, &input.bytes[..])])?);
+            dump::write_strings(&mut self.sink, [(None, 0, &input.bytes[..])])?;
+            return Ok(None);
         }
         match format.open(input, self.budget).map_err(Error::reading(&input.name))? {
-            Artifact::Container(container) => self.container(&container)?,
+            Artifact::Container(container) => {
+                self.container(&container)?;
+                return Ok(Some(container));
+            }
             Artifact::Elf(elf) => tables::write_summary(&mut self.sink, &elf)?,
-            Artifact::Text(text) => dump::write_text(&mut self.sink, text.encoding.name(), &text.utf8)?,
             Artifact::Ir(bytes) => dump::write_ir(&mut self.sink, bytes)?,
+            Artifact::Text(text) => {
+                dump::write_text(&mut self.sink, &format!("Text in {}", text.encoding.name()), &text.utf8)?
+            }
             Artifact::Opaque => dump::write_bytes(&mut self.sink, [(None, 0, &input.bytes[..])])?,
         }
-        Ok(())
+        Ok(None)
     }
 
     fn container(&mut self, container: &Container) -> io::Result<()> {
