@@ -53,7 +53,8 @@ fn diff_within(all: Pair<&[u8]>, within: Hunk, depth: usize, hunks: &mut Vec<Hun
     }
 }
 
-fn diff_in_place(bytes: Pair<&[u8]>, starts: Pair<usize>, hunks: &mut Vec<Hunk>) {
+/// Appends the hunks of two runs of one length, compared position by position.
+pub(crate) fn diff_in_place(bytes: Pair<&[u8]>, starts: Pair<usize>, hunks: &mut Vec<Hunk>) {
     let first = hunks.len();
     for position in (0..bytes.old.len()).filter(|&position| bytes.old[position] != bytes.new[position]) {
         let here = starts.map(|start| start + position..start + position + 1);

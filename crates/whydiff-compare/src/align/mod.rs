@@ -8,6 +8,7 @@ use std::hash::Hash;
 use std::ops::Range;
 
 pub use bytes::diff_bytes;
+pub(crate) use bytes::diff_in_place;
 use foldhash::HashMap;
 use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 pub(crate) use matching::Matching;

@@ -21,7 +21,7 @@ pub(crate) struct DebugFiles {
 }
 
 /// Where the debug file of a build ID is, below `.build-id/`.
-pub(super) fn path_of(build_id: &[u8]) -> String {
+pub(crate) fn debug_file_path(build_id: &[u8]) -> String {
     let digits: Vec<_> = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
     let (first, rest) = digits.split_at(digits.len().min(1));
     format!("{}/{}.debug", first.concat(), rest.concat())
@@ -45,7 +45,7 @@ impl DebugFiles {
             self.packages[side].iter().for_each(|package| _ = collect(package, PACKAGE_DEPTH, budget, &mut files));
             files
         });
-        files.get(path_of(build_id).as_bytes()).cloned()
+        files.get(debug_file_path(build_id).as_bytes()).cloned()
     }
 }
 

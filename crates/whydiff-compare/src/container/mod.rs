@@ -10,7 +10,7 @@ use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
-pub(crate) use debug_files::DebugFiles;
+pub(crate) use debug_files::{DebugFiles, debug_file_path};
 pub(crate) use ledger::Ledger;
 use rayon::prelude::*;
 use whydiff_formats::text::printable;

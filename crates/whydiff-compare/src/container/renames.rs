@@ -62,5 +62,5 @@ pub(super) fn is_named_after_build_id(context: Context<'_>, member: &Member) -> 
         return path.trim_end_with(|c| c == '/').len() == 2;
     }
     let Ok(bytes) = member.content.load(context.budget) else { return false };
-    Elf::build_id_of(&bytes).is_some_and(|id| path == super::debug_files::path_of(id).as_bytes())
+    Elf::build_id_of(&bytes).is_some_and(|id| path == super::debug_file_path(id).as_bytes())
 }

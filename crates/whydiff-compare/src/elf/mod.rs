@@ -1,12 +1,116 @@
 //! Comparing ELF files.
+//!
+//! The work has two halves. The first is heuristic and trusted with nothing: it pairs functions and data, and from
+//! them builds a map of the old file's places to the new file's. The second walks every byte of both files and checks
+//! it against that map. A poor map can therefore show too much, but cannot hide a change.
 
+mod binary;
+mod code;
+mod data;
+mod dwarf;
+mod judge;
+mod layout;
+mod links;
+mod map;
+mod naming;
+mod sections;
+mod tables;
+mod tally;
+
+use binary::Binary;
 use bytes::Bytes;
+use judge::Judge;
+use map::{AddressMap, Votes};
+use naming::Namer;
+use sections::Sections;
+use tally::Tally;
 use whydiff_formats::Error;
 use whydiff_formats::elf::Elf;
 
 use crate::engine::Context;
-use crate::{Node, Pair};
+use crate::{Evidence, Finding, Kind, Node, Pair, Side, hints};
 
-pub(crate) fn compare(_: Context<'_>, _: Pair<&Elf<'_>>, _: Pair<&Bytes>) -> Result<Node, Error> {
-    Ok(Node::default())
+/// All that is known of the two files once they are aligned.
+struct Files<'f> {
+    context: Context<'f>,
+    bytes: Pair<&'f Bytes>,
+    binaries: Pair<&'f Binary<'f>>,
+    sections: &'f Sections<'f>,
+    judge: Judge<'f>,
+    namer: Namer<'f>,
+}
+
+pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&Bytes>) -> Result<Node, Error> {
+    let mut node = Node::default();
+    let machines = elves.map(|elf| (elf.header.machine, elf.header.is_64, elf.header.endian));
+    if !machines.is_same() {
+        node.comments.push("The files are for different machines, so their bytes are compared".into());
+        return Ok(node);
+    }
+    let binaries = elves.par_map(Binary::new);
+    let binaries = binaries.as_ref();
+    let sections = Sections::pair(elves);
+
+    let (mut map, mut votes) = (AddressMap::default(), Votes::default());
+    let code = code::Alignment::new(binaries, &mut map, &mut votes);
+    let data = data::Alignment::new(binaries, &sections, &code, &mut votes);
+    code.finish_map(&mut votes, &mut map);
+    data.finish_map(&mut map);
+    map.seal();
+
+    let is_stripped = elves.all(|elf| elf.section_named(".debug_info").is_none());
+    let debug_files = Pair::from_fn(|side| {
+        let files = context.debug_files.filter(|_| is_stripped)?;
+        files.find(side, elves[side].build_id()?, context.budget)
+    });
+    let debug_files = debug_files.as_ref().map(|bytes| Elf::read(bytes.as_ref()?, context.budget).ok());
+    let namer = Namer::new(binaries, debug_files.as_ref().map(Option::as_ref), &map, &code.functions);
+    let files =
+        Files { context, bytes, binaries, sections: &sections, judge: Judge::new(binaries, &sections, &map), namer };
+
+    let mut tally = Tally::default();
+    let code = code.check(&files, &mut tally);
+    let data = data.check(&files, &code.changes, &mut tally)?;
+    let (tables, debug) = rayon::join(
+        || tables::check(&files, &code.changes, &data.changed, &mut tally),
+        || dwarf::check(&files, &code.changes, &data.changed),
+    );
+    let headers = layout::check(&files, &mut tally);
+    [code.nodes, data.nodes, tables, vec![debug], headers].into_iter().flatten().for_each(|child| node.adopt(child));
+    settle(&files, tally, &mut node);
+    Ok(node)
+}
+
+/// Turns what was counted into consequences where the file has a cause that can explain it, and into causes otherwise.
+fn settle(files: &Files<'_>, tally: Tally, node: &mut Node) {
+    let has_cause_among = |node: &Node, kinds: &[Kind]| {
+        node.has_finding(&|finding| matches!(finding, Finding::Cause(evidence) if kinds.contains(&evidence.kind)))
+    };
+    let explains_order = has_cause_among(node, &[Kind::Code, Kind::Content, Kind::Order]);
+    let mut consequences = tally.consequences();
+    for order in tally.orders {
+        if explains_order || (order.is_explained_by_any_cause && node.is_explained()) {
+            consequences.push((format!("order of {}", order.section), 1));
+        } else {
+            let mut section = Node::named(order.section);
+            section.comments.push("The same entries, in another order".into());
+            section.blame(Evidence::reordered(order.moved, order.noun));
+            node.adopt(section);
+        }
+    }
+    let is_explained = node.is_explained();
+    for (name, values) in tally.digests {
+        let mut digest = Node::named(name);
+        digest.diff = crate::unified::of_lines(Pair::from_fn(|side: Side| std::slice::from_ref(&values[side])), 0);
+        if is_explained {
+            consequences.push((name.into(), 1));
+        } else {
+            let statement = format!("the {name} differs, though all that it covers here is the same");
+            digest.blame(Evidence::plain(Kind::Content, statement).with_hint(hints::LONE_BUILD_ID));
+        }
+        if !is_explained || files.context.options.full {
+            node.adopt(digest);
+        }
+    }
+    consequences.into_iter().for_each(|(what, count)| node.follows(what, count));
 }

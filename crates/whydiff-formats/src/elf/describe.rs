@@ -1,6 +1,6 @@
 //! The headers and tables as lines of text, for `show` and for comparisons alike.
 
-use super::{DynamicEntry, Elf, Note, Relocation, Section, Segment, Symbol, abi, demangle};
+use super::{DynamicEntry, Elf, Header, Note, Relocation, Section, Segment, Symbol, abi, demangle};
 use crate::text::printable;
 
 /// A constant's name without its family's prefix, or its number.
@@ -24,9 +24,8 @@ impl Elf<'_> {
         abi::machine_names(self.header.machine)
     }
 
-    /// The fields of the file header, each with its name.
-    pub fn describe_header(&self) -> Vec<(&'static str, String)> {
-        let header = &self.header;
+    /// The fields of a file header, each with its name.
+    pub fn describe_header(&self, header: &Header) -> Vec<(&'static str, String)> {
         vec![
             ("Class", if header.is_64 { "ELF64" } else { "ELF32" }.into()),
             ("Byte order", format!("{:?}", header.endian).to_lowercase()),

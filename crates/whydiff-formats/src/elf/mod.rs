@@ -292,7 +292,7 @@ impl<'a> Elf<'a> {
     }
 
     /// A section's bytes as the file stores them, which outlive this reader.
-    fn stored(&self, section: &Section<'_>) -> &'a [u8] {
+    pub fn stored(&self, section: &Section<'_>) -> &'a [u8] {
         let range = section.file_range();
         self.bytes.get(range.start as usize..range.end as usize).unwrap_or_default()
     }

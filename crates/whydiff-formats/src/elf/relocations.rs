@@ -68,13 +68,25 @@ impl<'a> Elf<'a> {
         }
     }
 
+    /// The relocation table that the section at `index` holds.
+    pub fn relocation_table(&self, index: SectionIndex) -> Option<&RelocationTable> {
+        let position = self.relocation_tables.binary_search_by_key(&index, |table| table.section).ok()?;
+        Some(&self.relocation_tables[position])
+    }
+
+    /// The entries of one table, each with its symbol.
+    pub fn relocations_of<'s>(
+        &'s self,
+        table: &'s RelocationTable,
+    ) -> impl Iterator<Item = (&'s Relocation, Option<&'s Symbol<'a>>)> {
+        let symbols = self.symbol_table(SectionIndex(self[table.section].link)).map_or(&[][..], |table| &table.symbols);
+        table.entries.iter().map(|entry| (entry, symbols.get(entry.symbol as usize).filter(|_| entry.symbol != 0)))
+    }
+
     /// Every relocation, with its table's section and its symbol.
     pub fn relocations(&self) -> impl Iterator<Item = (&Section<'a>, &Relocation, Option<&Symbol<'a>>)> {
-        self.relocation_tables.iter().flat_map(|table| {
-            let section = &self[table.section];
-            let symbols = self.symbol_table(SectionIndex(section.link)).map_or(&[][..], |table| &table.symbols);
-            let symbol = |entry: &Relocation| symbols.get(entry.symbol as usize).filter(|_| entry.symbol != 0);
-            table.entries.iter().map(move |entry| (section, entry, symbol(entry)))
+        self.relocation_tables.iter().flat_map(move |table| {
+            self.relocations_of(table).map(move |(entry, symbol)| (&self[table.section], entry, symbol))
         })
     }
 }

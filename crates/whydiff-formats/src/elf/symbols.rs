@@ -60,6 +60,12 @@ impl<'a> Elf<'a> {
         self.symbol_tables.iter().find(|table| table.section == index)
     }
 
+    /// The symbol that names a section group.
+    pub fn group_signature(&self, group: &Section<'_>) -> Option<&Symbol<'a>> {
+        let table = self.symbol_table(SectionIndex(group.link)).filter(|_| group.kind == abi::SHT_GROUP)?;
+        table.symbols.get(group.info as usize)
+    }
+
     /// The place of the thread-local variable at `offset` of a linked file's block.
     pub fn thread_local_place(&self, offset: u64) -> Option<u64> {
         let address = self.segments.iter().find(|segment| segment.kind == abi::PT_TLS)?.address.checked_add(offset)?;

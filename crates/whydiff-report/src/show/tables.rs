@@ -12,7 +12,7 @@ use super::members::embedded;
 use super::sink::Sink;
 
 pub(super) fn write_summary(sink: &mut Sink<'_>, elf: &Elf<'_>) -> io::Result<()> {
-    sink.fields(elf.describe_header().into_iter())?;
+    sink.fields(elf.describe_header(&elf.header).into_iter())?;
     write_sections(sink, elf, &Options::default())?;
     write_notes(sink, elf)?;
     sink.rows(
@@ -41,7 +41,7 @@ pub(super) fn write_selected(sink: &mut Sink<'_>, elf: &Elf<'_>, options: &Optio
 }
 
 fn write_headers(sink: &mut Sink<'_>, elf: &Elf<'_>, options: &Options) -> io::Result<()> {
-    sink.fields(elf.describe_header().into_iter())?;
+    sink.fields(elf.describe_header(&elf.header).into_iter())?;
     sink.rows(
         "segments",
         "Segments",

@@ -1,0 +1,176 @@
+//! Finding the structure of one file's data: where things start, and the addresses that no table lists.
+
+use std::ops::Range;
+
+use whydiff_disasm::{Arch, Role};
+use whydiff_formats::elf::{Section, abi};
+
+use crate::elf::binary::Binary;
+use crate::elf::links::{Link, LinkKind, Target};
+use crate::opaque::is_text;
+
+/// Data that describes one function, and changes when that does.
+pub(in crate::elf) struct Attachment {
+    pub(super) places: Range<u64>,
+    /// None for what many functions share.
+    pub(super) function: Option<usize>,
+}
+
+/// Whether a section is a table of addresses that the linker makes as code asks for them.
+pub(in crate::elf) fn holds_slots(section: &Section<'_>) -> bool {
+    section.name.starts_with(b".got") || (section.name == b".plt" && !section.is_code())
+}
+
+/// Jump tables, and the words that hold addresses without a relocation. `targets` is sorted.
+pub(in crate::elf) fn find_unlisted_links<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
+    if binary.elf.is_relocatable() {
+        return Vec::new();
+    }
+    let mut links = jump_tables(binary, targets);
+    links.sort_by_key(|link| link.place);
+    links.dedup_by_key(|link| link.place);
+    let cases = links.len();
+    let word = binary.elf.word_size();
+    let dynamic = binary.elf.section_of_kind(abi::SHT_DYNAMIC).map(|section| section.address);
+    for section in binary.data_sections().filter(|section| section.has(abi::SHF_ALLOC)) {
+        let is_described = matches!(section.name, b".eh_frame" | b".gcc_except_table") || section.kind == abi::SHT_NOTE;
+        if is_described || !(binary.image.position_dependent || holds_slots(section)) {
+            continue;
+        }
+        let stored_end = section.place + section.data.len() as u64;
+        for place in (section.place.next_multiple_of(word as u64)..stored_end).step_by(word) {
+            let is_address =
+                |value: &u64| *value != 0 && (binary.image.mapped.start..=binary.image.mapped.end).contains(value);
+            let pointer = binary
+                .elf
+                .number_at(place, word)
+                .filter(|value| is_address(value) || Some(*value) == binary.image.global_pointer);
+            let is_taken = || {
+                !binary.links_in(place..place + word as u64).is_empty()
+                    || links[..cases].binary_search_by_key(&place, |link| link.place).is_ok()
+                    || binary.modules.iter().any(|module| module.contains(&place))
+            };
+            if let Some(target) = pointer.filter(|_| !is_taken()) {
+                let is_certain = holds_slots(section) && (pointer == dynamic || pointer == binary.image.global_pointer);
+                let kind = if is_certain { LinkKind::Pointer } else { LinkKind::Possible };
+                links.push(Link { place, width: word as u8, kind, target: Target::Place(target) });
+            }
+        }
+    }
+    links
+}
+
+/// A table is one that a function points at, and whose first entries lead back into that function.
+fn jump_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
+    let elf = binary.elf;
+    let mut links = Vec::new();
+    for (position, body) in binary.bodies.iter().enumerate() {
+        for table in body.references.iter().filter(|found| matches!(found.role, Role::Address | Role::Possible)) {
+            let Some(section) =
+                elf.section_at(table.target).filter(|home| !home.has(abi::SHF_WRITE) && !home.is_code())
+            else {
+                continue;
+            };
+            let relative = [Some(table.target), binary.image.global_pointer.filter(|_| elf.arch() == Some(Arch::I386))];
+            let layouts = relative.into_iter().flatten().map(|base| (base, 4));
+            let layouts = layouts.chain(binary.image.position_dependent.then_some((0, elf.word_size())));
+            for (base, width) in layouts.chain((elf.arch() == Some(Arch::S390x)).then_some((table.target, 8))) {
+                let case = |place: u64| {
+                    let entry = elf.number_at(place, width)?;
+                    let target = base.wrapping_add(if width == 4 && base != 0 { entry as i32 as u64 } else { entry });
+                    Some((place, target, binary.function_at(target)?))
+                };
+                let end =
+                    || targets.get(targets.partition_point(|&next| next <= table.target)).copied().unwrap_or(u64::MAX);
+                if case(table.target).is_none() {
+                    continue;
+                }
+                let places =
+                    (table.target..end().min(section.places().end).saturating_sub(width as u64 - 1)).step_by(width);
+                let cases: Vec<_> = places.map_while(case).collect();
+                let start = binary.functions[position].places.start;
+                if cases.iter().any(|&(_, target, function)| function == position && target != start) && cases.len() > 1
+                {
+                    let link = |(place, target, _)| Link {
+                        place,
+                        width: width as u8,
+                        kind: LinkKind::Case,
+                        target: Target::Place(target),
+                    };
+                    links.extend(cases.into_iter().map(link));
+                    break;
+                }
+            }
+        }
+    }
+    links
+}
+
+/// Where things start: at what is pointed at or named, but never within a string, an object or a module.
+pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> Vec<u64> {
+    targets.extend(binary.names.iter().map(|(place, _)| place));
+    targets.sort_unstable();
+    targets.dedup();
+    let mut cuts: Vec<u64> = binary.elf.unwind.iter().map(|record| record.places.start).collect();
+    for section in binary.data_sections() {
+        let places = section.places();
+        cuts.push(places.start);
+        if holds_slots(section) && section.size() <= binary.elf.bytes.len() as u64 {
+            cuts.extend(places.step_by(binary.elf.word_size()));
+            continue;
+        }
+        if section.has(abi::SHF_STRINGS) && section.entry_size <= 1 {
+            let ends = section.data.windows(2).zip(places.start + 1..).filter(|(pair, _)| pair[0] == 0 && pair[1] != 0);
+            cuts.extend(ends.map(|(_, place)| place));
+        }
+        let own = &targets[targets.partition_point(|&place| place < places.start)..];
+        // Past the string that the last cut started.
+        let mut free = 0;
+        for &place in own.iter().take_while(|&&place| place < places.end) {
+            let module = binary.modules[..binary.modules.partition_point(|module| module.start <= place)].last();
+            let is_within_object = binary.names.holding(place).is_some_and(|(_, by)| by > 0);
+            let is_named = binary.names.before(place).is_some_and(|(_, by)| by == 0);
+            if (place >= free || is_named) && !is_within_object && module.is_none_or(|module| place >= module.end) {
+                cuts.push(place);
+                let rest = section.bytes(place..places.end);
+                let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
+                let is_string = length > 1 && rest.get(length) == Some(&0) && !section.has(abi::SHF_WRITE);
+                free = if is_string { place + length as u64 + 1 } else { 0 };
+            }
+        }
+    }
+    cuts.sort_unstable();
+    // A module takes the zeros after it, up to whatever comes next.
+    let mut around_modules = Vec::new();
+    for module in &binary.modules {
+        let Some(section) = binary.elf.section_at(module.start) else { continue };
+        let next = cuts.get(cuts.partition_point(|&cut| cut < module.end)).copied().unwrap_or(u64::MAX);
+        let zeros = section.bytes(module.end..next).iter().position(|&byte| byte != 0);
+        around_modules.extend([Some(module.start), zeros.map(|zeros| module.end + zeros as u64)].into_iter().flatten());
+    }
+    cuts.extend(around_modules);
+    cuts.sort_unstable();
+    cuts.dedup();
+    cuts
+}
+
+pub(in crate::elf) fn find_attachments(binary: &Binary<'_>) -> Vec<Attachment> {
+    let mut attachments = Vec::new();
+    for record in &binary.elf.unwind {
+        let Some(frame) = &record.frame else {
+            attachments.push(Attachment { places: record.places.clone(), function: None });
+            continue;
+        };
+        let Some(function) = binary.function_at(frame.code.start) else { continue };
+        attachments.push(Attachment { places: record.places.clone(), function: Some(function) });
+        if let Some(table) = frame.exception_table
+            && let Some(section) =
+                binary.elf.section_at(table).filter(|home| home.name.starts_with(b".gcc_except_table"))
+        {
+            attachments
+                .push(Attachment { places: table..binary.atom_at(section, table).end, function: Some(function) });
+        }
+    }
+    attachments.sort_by_key(|attachment| attachment.places.start);
+    attachments
+}

@@ -1,0 +1,145 @@
+//! Comparing section headers. Their offsets and sizes were used to read the content, which is checked elsewhere.
+
+use whydiff_formats::elf::{Elf, Section, SectionIndex, abi};
+
+use crate::align::count_moved;
+use crate::container::note_recompression;
+use crate::elf::Files;
+use crate::elf::sections::Use;
+use crate::elf::tally::Tally;
+use crate::unified::Rows;
+use crate::{Evidence, Finding, Kind, Node, Pair, Side};
+
+pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Node {
+    let elves = files.binaries.map(|binary| binary.elf);
+    let names = elves.map(|elf| elf.section(elf.header.section_names).map(|table| &table.data));
+    let has_same_names = names.is_same();
+    let (mut node, mut rows) = (Node::named("section headers"), Rows::default());
+    for entry in &files.sections.entries {
+        let lines = || elves.zip(entry.sides).map(|(elf, section)| Some(elf.describe_section(section?)));
+        let Some(pair) = entry.sides.transpose() else {
+            // In an object each function may have sections of its own, which come and go with it.
+            let is_of_function =
+                elves.old.is_relocatable() && matches!(entry.usage, Use::Code | Use::Relocations | Use::Group);
+            let kind = if is_of_function { Kind::Code } else { Kind::Content };
+            node.blame(Evidence::counted(
+                kind,
+                1,
+                "section",
+                if entry.sides.old.is_some() { "removed" } else { "added" },
+            ));
+            rows.push(lines());
+            continue;
+        };
+        let is_recompressed = pair.map(|section| section.compression.map(|[kind, ..]| kind));
+        if pair.any(|section| section.compression.is_some())
+            && !elves.zip(pair).map(|(elf, section)| elf.stored(section)).is_same()
+        {
+            let mut payload = Node::named(entry.label());
+            let sizes = pair.map(|section| section.stated_size as usize);
+            note_recompression(&mut payload, sizes, entry.data().is_same() || !is_recompressed.is_same());
+            node.comments.append(&mut payload.comments);
+            node.findings.extend(payload.findings.into_iter().map(|finding| match finding {
+                Finding::Cause(evidence) => Finding::Cause(evidence.within(entry.label())),
+                other => other,
+            }));
+        }
+        let follows = attributes_follow(files, pair, entry.usage)
+            && position_follows(files, pair)
+            && (!has_same_names || pair.old.name_offset == pair.new.name_offset);
+        let differs = !pair.map(|s| (s.address, s.offset, s.stated_size, s.link, s.info)).is_same();
+        tally.count("header fields", usize::from(follows && differs));
+        if !follows {
+            node.blame(Evidence::counted(Kind::Content, 1, "section header", "changed"));
+        }
+        if !follows || (differs && files.context.options.full) {
+            rows.push(lines());
+        }
+    }
+    let moved = count_moved(files.sections.matching.pairs().map(|pair| pair.new));
+    if elves.old.is_relocatable() {
+        tally.order("section headers", "section", moved);
+    } else if moved > 0 {
+        node.comments.push("The sections are in another order".into());
+        node.blame(Evidence::reordered(moved, "section"));
+    }
+    node.diff = rows.finish();
+    node
+}
+
+fn attributes_follow(files: &Files<'_>, pair: Pair<&Section<'_>>, usage: Use) -> bool {
+    let elves = files.binaries.map(|binary| binary.elf);
+    let attributes = pair.map(|section| {
+        let (reserved, align) =
+            section.compression.map_or((0, section.align), |[_, reserved, align]| (reserved, align));
+        (section.kind, section.flags.0 & !abi::SHF_COMPRESSED.0, reserved, align, section.entry_size)
+    });
+    let infos = pair.map(|section| section.info);
+    let info_follows = match usage {
+        Use::Symbols => match elves.zip(pair).map(|(elf, section)| counts_local_symbols(elf, section)) {
+            Pair { old: false, new: false } => infos.is_same(),
+            right => right.is_same(),
+        },
+        // The reader followed this count to the section's very end.
+        Use::Versions => true,
+        Use::Group => elves.zip(pair).all(|(elf, section)| elf.group_signature(section).is_some()) || infos.is_same(),
+        Use::Relocations => files.sections.correspond(infos),
+        _ if pair.old.has(abi::SHF_INFO_LINK) => files.sections.correspond(infos),
+        _ => infos.is_same(),
+    };
+    let links = pair.map(|section| section.link);
+    let link_follows =
+        files.sections.correspond(links) || (links.is_same() && elves.old.section(SectionIndex(links.old)).is_none());
+    // In the null section, the size counts the sections of a file that has very many.
+    let is_count = |side: Side| pair[side].stated_size == elves[side].sections.len() as u64;
+    let size_follows = pair.old.kind != abi::SHT_NULL
+        || pair.old.stated_size == pair.new.stated_size
+        || (pair.old.stated_size != 0 && Side::BOTH.into_iter().all(is_count));
+    attributes.is_same() && info_follows && link_follows && size_follows
+}
+
+fn counts_local_symbols(elf: &Elf<'_>, section: &Section<'_>) -> bool {
+    let symbols = elf.symbol_table(section.index).map_or(&[][..], |table| &table.symbols);
+    symbols.iter().take_while(|symbol| symbol.binding == abi::STB_LOCAL).count() == section.info as usize
+}
+
+/// Whether the section is as near to the one before it as alignment allows, or as near as it was.
+fn position_follows(files: &Files<'_>, pair: Pair<&Section<'_>>) -> bool {
+    let elves = files.binaries.map(|binary| binary.elf);
+    let before = |side: Side, test: fn(&Section<'_>) -> bool| {
+        elves[side].sections[..pair[side].index.0 as usize].iter().rfind(|section| test(section))
+    };
+    let offset_follows = (pair.old.is_stored() && pair.all(|section| section.stated_size > 0)) || {
+        // Where there is nothing to read, linkers put the offset of what comes before, rounded or kept in step.
+        let ways = Pair::from_fn(|side| {
+            let (own, last) = (pair[side], before(side, |section| section.is_stored()));
+            let end = last.map_or(0, |last| last.file_range().end);
+            let in_step = last.map_or(0, |last| last.offset.wrapping_add(own.address.wrapping_sub(last.address)));
+            let neighbour = before(side, |_| true).map_or(0, |neighbour| neighbour.offset);
+            let segment = elves[side]
+                .segments
+                .iter()
+                .find(|segment| segment.address == own.address && segment.kind == abi::PT_LOAD);
+            let rounded = end.checked_next_multiple_of(own.align.max(1)).unwrap_or(end);
+            [end, rounded, in_step, neighbour, segment.map_or(end, |segment| segment.offset)]
+                .map(|way| own.offset.wrapping_sub(way))
+        });
+        let is_usual = ways.old.contains(&0);
+        ways.old.iter().zip(ways.new).any(|(&old, new)| old == new && (old == 0 || !is_usual))
+    };
+    if !pair.old.has(abi::SHF_ALLOC) || elves.old.is_relocatable() {
+        return offset_follows && pair.old.address == pair.new.address;
+    }
+    let gaps = Pair::from_fn(|side| {
+        let takes_room =
+            |section: &Section<'_>| section.has(abi::SHF_ALLOC) && (section.is_stored() || !section.has(abi::SHF_TLS));
+        pair[side].address.wrapping_sub(before(side, takes_room).map_or(0, |last| last.address + last.size()))
+    });
+    let is_first = before(Side::Old, |section| section.has(abi::SHF_ALLOC)).is_none();
+    let is_near = |side: Side| {
+        let own = pair[side];
+        let is_aligned = own.address.is_multiple_of(own.align.max(1));
+        is_aligned && (gaps[side] < super::gaps::largest_gap(elves[side], own) || (is_first && own.stated_size > 0))
+    };
+    offset_follows && (gaps.is_same() || Side::BOTH.into_iter().all(is_near))
+}

@@ -1,0 +1,222 @@
+//! Everything in a file that holds an address, other than an instruction's own operands.
+
+use whydiff_disasm::Arch;
+use whydiff_formats::elf::{Elf, Function, Origin, Pointer, Relocation, RelocationClass, Section, Symbol, abi};
+
+/// A stored value that depends on the layout.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link<'e> {
+    pub(super) place: u64,
+    /// How many bytes at `place` the target accounts for. The rest are compared as they are.
+    pub(super) width: u8,
+    pub(super) kind: LinkKind,
+    pub(super) target: Target<'e>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum LinkKind {
+    Relocation(abi::RelocationType),
+    Pointer,
+    /// A word that is an address, or a number that looks like one.
+    Possible,
+    /// An entry of a jump table.
+    Case,
+    /// A value that was recomputed from this file and is right.
+    Checked,
+    /// A hash that cannot be recomputed.
+    Digest(&'static str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Target<'e> {
+    Place(u64),
+    /// Bound by name, with an addend.
+    Symbol(&'e Symbol<'e>, i64),
+    Number(i64),
+}
+
+impl Link<'_> {
+    pub(super) fn end(&self) -> u64 {
+        self.place.saturating_add(self.width.into())
+    }
+
+    pub(super) fn target_place(&self) -> Option<u64> {
+        if let Target::Place(place) = self.target { Some(place) } else { None }
+    }
+
+    fn of_pointer(pointer: &Pointer) -> Self {
+        Self {
+            place: pointer.place,
+            width: pointer.width,
+            kind: LinkKind::Pointer,
+            target: Target::Place(pointer.target),
+        }
+    }
+
+    fn opaque(place: u64, width: usize, kind: LinkKind) -> Option<Self> {
+        Some(Self { place, width: width.try_into().ok()?, kind, target: Target::Number(0) })
+    }
+}
+
+/// The links that the file's own tables declare, by place.
+pub(super) fn collect<'e>(elf: &'e Elf<'e>, functions: &[Function<'e>]) -> Vec<Link<'e>> {
+    let mut links = Vec::new();
+    for (table, entry, symbol) in elf.relocations() {
+        if table.has(abi::SHF_ALLOC) {
+            dynamic_relocation(elf, entry, symbol, &mut links);
+        } else {
+            links.push(static_relocation(elf, entry, symbol));
+        }
+    }
+    links.sort_by_key(|link| link.place);
+    let relocated: Vec<u64> = links.iter().map(|link| link.place).collect();
+    let declared = links.len();
+    unwind_pointers(elf, &mut links);
+    digests(elf, &mut links);
+    if !elf.is_relocatable() {
+        stub_indices(elf, functions, &mut links);
+    }
+    let others = links.split_off(declared);
+    links.extend(
+        others
+            .into_iter()
+            .filter(|link| link.kind != LinkKind::Pointer || relocated.binary_search(&link.place).is_err()),
+    );
+    links.sort_by_key(|link| link.place);
+    links
+}
+
+fn dynamic_relocation<'e>(
+    elf: &Elf<'_>,
+    entry: &Relocation,
+    symbol: Option<&'e Symbol<'e>>,
+    links: &mut Vec<Link<'e>>,
+) {
+    let (place, word) = (entry.place, elf.word_size() as u8);
+    let stored = elf.number_at(place, word.into());
+    let addend = entry.addend.unwrap_or(0);
+    let class = elf.relocation_class(entry.kind);
+    let (target, width) = match (class, symbol, entry.addend) {
+        (_, Some(symbol), _) => (Target::Symbol(symbol, addend), 0),
+        (RelocationClass::Relative, None, None) => (Target::Place(stored.unwrap_or(0)), word),
+        (RelocationClass::Relative, None, Some(_)) => {
+            let address = addend as u64 & u64::MAX >> (64 - 8 * word);
+            // Some linkers also store the addend in the word that it replaces.
+            (Target::Place(address), if stored == Some(address) { word } else { 0 })
+        }
+        (RelocationClass::ThreadOffset, None, Some(_)) => {
+            (elf.thread_local_place(addend as u64).map_or(Target::Number(addend), Target::Place), 0)
+        }
+        _ => (Target::Number(addend), 0),
+    };
+    links.push(Link { place, width, kind: LinkKind::Relocation(entry.kind), target });
+    // Until it is bound, a slot may point into this file: at its stub, or at the symbol's own definition.
+    if let Some(stored) = stored.filter(|&stored| stored != 0 && width == 0)
+        && (class != RelocationClass::Other || symbol.is_some_and(|symbol| symbol.place == Some(stored)))
+        && (entry.addend.is_some() || class == RelocationClass::JumpSlot)
+        && elf.section_at(stored).is_some()
+    {
+        links.push(Link { place, width: word, kind: LinkKind::Pointer, target: Target::Place(stored) });
+    }
+}
+
+fn static_relocation<'e>(elf: &Elf<'_>, entry: &Relocation, symbol: Option<&'e Symbol<'e>>) -> Link<'e> {
+    // Where the addend is a whole word in place, it is a part of the target. Otherwise it is compared as bytes.
+    let is_word = matches!((elf.header.machine, entry.kind.0), (abi::EM_386, 1..=4 | 9 | 10) | (abi::EM_ARM, 2 | 3));
+    let stored = elf.number_at(entry.place, 4).filter(|_| is_word && entry.addend.is_none() && elf.is_relocatable());
+    let addend = entry.addend.or(stored.map(|word| word as i32 as i64)).unwrap_or(0);
+    let target = match symbol {
+        Some(Symbol { binding: abi::STB_LOCAL, place: Some(place), .. }) => {
+            Target::Place(place.wrapping_add_signed(addend))
+        }
+        Some(symbol) => Target::Symbol(symbol, addend),
+        None => Target::Number(addend),
+    };
+    Link {
+        place: entry.place,
+        width: if stored.is_some() { 4 } else { 0 },
+        kind: LinkKind::Relocation(entry.kind),
+        target,
+    }
+}
+
+fn unwind_pointers(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
+    for record in &elf.unwind {
+        let frame = record.frame.as_ref();
+        // The linker writes one record for all of a PLT, whichever entries that holds.
+        let of_stubs = frame.filter(|frame| {
+            elf.section_at(frame.code.start)
+                .is_some_and(|section| section.holds_stubs() && section.places() == frame.code)
+        });
+        let field = of_stubs.map_or(0..0, |frame| frame.code_field.clone());
+        links.extend(record.pointers.iter().filter(|pointer| !field.contains(&pointer.place)).map(Link::of_pointer));
+        links.extend(
+            of_stubs.and_then(|_| Link::opaque(field.start, (field.end - field.start) as usize, LinkKind::Checked)),
+        );
+        if let Some(table) = frame.and_then(|frame| frame.exception_table) {
+            links.extend(elf.exception_table_pointers(table).iter().map(Link::of_pointer));
+        }
+    }
+}
+
+fn digests(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
+    /// Longer than any hash in use, so that nothing else can pass as one.
+    const LONGEST: usize = 96;
+    let word = elf.word_size();
+    for note in elf.notes() {
+        if note.is_build_id() && note.content.len() <= LONGEST {
+            links.extend(Link::opaque(note.place, note.content.len(), LinkKind::Digest("build ID")));
+        } else if note.owner == b"stapsdt" && note.content.len() >= 3 * word && !elf.is_relocatable() {
+            for place in (note.place..).step_by(word).take(3) {
+                let target = elf.number_at(place, word).filter(|&address| address != 0).map(Target::Place);
+                links.extend(target.map(|target| Link { place, width: word as u8, kind: LinkKind::Pointer, target }));
+            }
+        }
+    }
+    let name_length = |section: &Section<'_>| section.data.iter().position(|&byte| byte == 0).unwrap_or(0);
+    if let Some(link) = elf.section_named(".gnu_debuglink")
+        && link.data.len() == (name_length(link) + 1).next_multiple_of(4) + 4
+    {
+        let own_name = elf.build_id().map(crate::container::debug_file_path);
+        if own_name
+            .is_some_and(|path| path.split('/').next_back().map(str::as_bytes) == Some(&link.data[..name_length(link)]))
+        {
+            links.extend(Link::opaque(link.place, name_length(link), LinkKind::Checked));
+        }
+        links.extend(Link::opaque(link.places().end - 4, 4, LinkKind::Digest("checksum of the debug file")));
+    }
+    if let Some(link) = elf.section_named(".gnu_debugaltlink")
+        && let Some(length @ ..=LONGEST) = link.data.len().checked_sub(name_length(link) + 1)
+    {
+        let kind = LinkKind::Digest("build ID of the shared debug file");
+        links.extend(Link::opaque(link.places().end - length as u64, length, kind));
+    }
+}
+
+/// A lazy stub names its own relocation by position, which amounts to pointing at that relocation's slot.
+fn stub_indices(elf: &Elf<'_>, functions: &[Function<'_>], links: &mut Vec<Link<'_>>) {
+    const PUSH: u8 = 0x68;
+    let table = elf.section_named(".rela.plt").or_else(|| elf.section_named(".rel.plt"));
+    let Some(table) = table.and_then(|table| elf.relocation_table(table.index)) else { return };
+    for stub in functions.iter().filter(|function| function.origin == Origin::Stub) {
+        let (offset, scale) = match (stub.arch, elf[stub.section].bytes(stub.places.clone())) {
+            (Some(Arch::X86_64), [0xff, 0x25, _, _, _, _, PUSH, ..]) => (7, 1),
+            (Some(Arch::X86_64), [0xf3, 0x0f, 0x1e, _, PUSH, ..]) => (5, 1),
+            (Some(Arch::I386), [0xff, 0x25 | 0xa3, _, _, _, _, PUSH, ..]) => (7, 8),
+            (Some(Arch::I386), [0xf3, 0x0f, 0x1e, _, PUSH, ..]) => (5, 8),
+            (Some(Arch::S390x), [0xc0, 0x10, ..]) => (28, 24),
+            _ => continue,
+        };
+        let place = stub.places.start + offset;
+        let index = elf.number_at(place, 4).filter(|stored| stored % scale == 0 && place + 4 <= stub.places.end);
+        if let Some(entry) = index.and_then(|stored| table.entries.get((stored / scale) as usize)) {
+            links.push(Link { place, width: 4, kind: LinkKind::Pointer, target: Target::Place(entry.place) });
+        }
+    }
+}
+
+/// Those of `links`, which are sorted, that start within `places`.
+pub(super) fn within<'l, 'e>(links: &'l [Link<'e>], places: std::ops::Range<u64>) -> &'l [Link<'e>] {
+    let links = &links[links.partition_point(|link| link.place < places.start)..];
+    &links[..links.partition_point(|link| link.place < places.end)]
+}
