@@ -3,6 +3,7 @@
 mod compare;
 mod ir;
 mod show;
+mod mir;
 
 use std::process::ExitCode;
 
@@ -32,6 +33,8 @@ enum Command {
     Show(show::Arguments),
     #[command(subcommand)]
     Ir(ir::Ir),
+    /// Check, tidy, shrink and transform LLVM Machine IR
+    Mir(mir::Mir),
 }
 
 impl Cli {
@@ -40,6 +43,7 @@ impl Cli {
             None => compare::run(self.compare),
             Some(Command::Show(arguments)) => arguments.run(),
             Some(Command::Ir(command)) => command.run(),
+            Some(Command::Mir(mir)) => mir.run(),
         }
     }
 }
