@@ -72,7 +72,7 @@ def samples(whydiff: Path, folder: Path, machine: str, seed: int) -> list[Sample
         corpus.libclc_module(module, 6, seed)
     else:
         corpus.c_module(module, machine, [random.Random(f"{machine}{seed}").choice(corpus.SMALL)], ["-O2", "-g1"])
-    paths = [corpus.stopped(folder / f"{machine}-{name}.mir", module, machine, *flags) for name, flags in STAGES.items()]
+    paths = [corpus.stopped(folder / f"{machine}-{name}", module, machine, *flags) for name, flags in STAGES.items()]
     return [Sample(whydiff, machine, path.read_text()) for path in paths]
 
 
@@ -86,7 +86,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         made = pool.map(lambda machine: samples(options.whydiff, Path(folder), machine, options.seed), corpus.MACHINES)
         inputs = [sample for group in made for sample in group]
-        misses = [f"{sample.machine}: {miss}" for sample, found in zip(inputs, pool.map(Sample.misses, inputs)) for miss in found]
+        checked = zip(inputs, pool.map(Sample.misses, inputs))
+        misses = [f"{sample.machine}: {miss}" for sample, found in checked for miss in found]
         valid = [sample for sample in inputs if sample.llc(sample.text).returncode == 0]
         seeds = range(options.seed * options.mutants, (options.seed + 1) * options.mutants)
         verdicts = Counter(pool.map(lambda seed: valid[seed % len(valid)].judge(seed, options.verbose), seeds))

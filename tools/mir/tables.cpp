@@ -125,12 +125,14 @@ void writeRegisters(const TargetRegisterInfo &TRI) {
   for (unsigned Reg = 1; Reg < TRI.getNumRegs(); ++Reg) {
     Names.push_back(StringRef(TRI.getName(Reg)).lower());
     Units.emplace_back(), Lanes.emplace_back(), Subs.emplace_back();
-    // Units and sub-registers are stored relative to their register, so that most rows are equal.
-    FirstUnits.push_back(static_cast<unsigned>(*TRI.regunits(Reg).begin()));
-    for (MCRegUnitMaskIterator It(Reg, &TRI); It.isValid(); ++It) {
-      Units.back().push_back(static_cast<unsigned>((*It).first) - FirstUnits.back());
-      Lanes.back().push_back((*It).second.getAsInteger());
-    }
+    // Units come in the order of their lanes. They and sub-registers are stored relative to their register, so that
+    // most rows are equal.
+    std::set<std::pair<uint64_t, uint16_t>> ByLane;
+    for (MCRegUnitMaskIterator It(Reg, &TRI); It.isValid(); ++It)
+      ByLane.emplace((*It).second.getAsInteger(), static_cast<unsigned>((*It).first));
+    FirstUnits.push_back(ByLane.begin()->second);
+    for (auto [Lane, Unit] : ByLane)
+      Units.back().push_back(Unit - FirstUnits.back()), Lanes.back().push_back(Lane);
     Parts.emplace_back();
     for (MCSubRegIndexIterator It(Reg, &TRI); It.isValid(); ++It) {
       Parts.back().push_back(It.getSubRegIndex());

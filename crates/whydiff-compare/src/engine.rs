@@ -148,7 +148,10 @@ impl Context<'_> {
             _ if bytes.is_same() => Ok(Node::default()),
             (Artifact::Elf(old), Artifact::Elf(new)) => elf::compare(self, Pair::new(old, new), bytes),
             (Artifact::Ir(old), Artifact::Ir(new)) => Ok(ir::compare(Pair::new(old, new))),
-            (Artifact::Text(old), Artifact::Text(new)) => Ok(text::compare_files(Pair::new(old, new))),
+            (Artifact::Text(old), Artifact::Text(new)) => {
+                let as_machine_ir = crate::machine_ir::compare(names, bytes.map(|bytes| &bytes[..]));
+                Ok(as_machine_ir.unwrap_or_else(|| text::compare_files(Pair::new(old, new))))
+            }
             (Artifact::Opaque, Artifact::Opaque) => Ok(Node::default()),
             _ => match bytes.map(|bytes| whydiff_formats::text::Text::new(bytes)).transpose() {
                 Some(texts) => Ok(text::compare_files(texts.as_ref())),

@@ -22,6 +22,7 @@ mod engine;
 mod finding;
 mod hints;
 mod ir;
+mod machine_ir;
 mod opaque;
 mod options;
 mod pair;

@@ -16,6 +16,7 @@ mod field;
 pub mod folder;
 mod ir;
 mod kind;
+pub mod machine_ir;
 mod registry;
 mod stream;
 pub mod text;

@@ -27,6 +27,8 @@ static FORMATS: &[Format] = &[
     debian::MANIFEST,
     checksums::DIGEST_LIST,
     checksums::WHEEL_RECORD,
+    crate::machine_ir::FILE,
+    crate::machine_ir::LOG,
     ir::TEXT,
     text::FORMAT,
 ];

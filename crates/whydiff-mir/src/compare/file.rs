@@ -96,7 +96,7 @@ pub fn compare_files<'a>(texts: [&'a str; 2]) -> Result<Vec<Change<'a>>, ReadErr
             false => Some(Change::Module(plain)),
         });
     }
-    let outside = sources.each_ref().map(|source| comments(&[source.documents.preamble, source.documents.trailing]));
+    let outside = sources.each_ref().map(|source| [source.documents.preamble, source.documents.trailing].concat());
     changes.extend(cosmetic(Cosmetic::Comments, None, outside));
     if changes.is_empty() {
         changes.extend(cosmetic(Cosmetic::Layout, None, texts.map(str::to_owned)));

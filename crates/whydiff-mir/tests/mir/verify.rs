@@ -29,7 +29,7 @@ fn each_instruction_rule_is_checked() {
         ("$x5 = ADD $x10, $x11", Rule::Liveness),
         ("$x5 = LD $x10, 0 :: (store (s64))", Rule::Memory),
         ("$x5 = LD %stack.3, 0", Rule::Frame),
-        ("$x5 = ADDD $x10, $x10", Rule::Name),
+        ("$x5 = ADDITION $x10, $x10", Rule::Name),
         ("%0:_(s32) = G_CONSTANT i64 1", Rule::Type),
     ] {
         assert_one(&riscv("", &format!("bb.0:\nliveins: $x10\n{line}\nPseudoRET")), rule, line);

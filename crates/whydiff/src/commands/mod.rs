@@ -2,8 +2,8 @@
 
 mod compare;
 mod ir;
-mod show;
 mod mir;
+mod show;
 
 use std::process::ExitCode;
 
