@@ -82,7 +82,10 @@ impl Collector {
                 Finding::Accounted | Finding::Incomplete => {}
             }
         }
-        node.comments.extend(outcome.unclaimed.iter().map(|consequence| format!("follows: {consequence}")));
+        if !outcome.unclaimed.is_empty() {
+            let follows: Vec<_> = outcome.unclaimed.iter().map(Consequence::to_string).collect();
+            node.comments.push(format!("follows: {}", follows.join(", ")));
+        }
         for child in &mut node.children {
             self.path.push(child.names.old.clone());
             let below = self.visit(child, file);

@@ -72,7 +72,7 @@ pub enum Statement {
 /// Differences that follow from a cause.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Consequence {
-    /// What they are, in words that read after a number.
+    /// What they are.
     pub what: String,
     /// How many there are.
     pub count: usize,
@@ -145,9 +145,11 @@ impl Consequence {
 
 impl fmt::Display for Consequence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.count > 1 {
-            write!(f, "{} ", grouped(self.count as u64))?;
+        let is_plural = self.what.split(' ').take(2).any(|word| word.ends_with('s'));
+        match self.count {
+            ..=1 => f.write_str(&self.what),
+            count if is_plural => write!(f, "{} {}", grouped(count as u64), self.what),
+            count => write!(f, "{} ({})", self.what, grouped(count as u64)),
         }
-        f.write_str(&self.what)
     }
 }

@@ -81,6 +81,28 @@ pub fn equal_runs(hunks: &[Hunk], lengths: Pair<usize>) -> impl Iterator<Item = 
     starts.zip(ends).map(|(start, end)| start.zip(end).map(|(start, end)| start..end))
 }
 
+/// The positions that are side by side in `run`.
+pub(crate) fn steps(run: &Hunk) -> impl Iterator<Item = Pair<usize>> + use<> {
+    run.old.clone().zip(run.new.clone()).map(|(old, new)| Pair::new(old, new))
+}
+
+/// Appends hunks for those of `steps` that differ.
+pub(crate) fn hunks_among(
+    steps: impl Iterator<Item = Pair<usize>>,
+    mut differs: impl FnMut(Pair<usize>) -> bool,
+    hunks: &mut Vec<Hunk>,
+) {
+    steps.filter(|&steps| differs(steps)).for_each(|steps| push_joined(steps.map(|step| step..step + 1), hunks));
+}
+
+/// Appends `hunk`, as a part of the last one if they meet.
+pub(crate) fn push_joined(hunk: Hunk, hunks: &mut Vec<Hunk>) {
+    match hunks.last_mut() {
+        Some(last) if last.old.end == hunk.old.start => (last.old.end, last.new.end) = (hunk.old.end, hunk.new.end),
+        _ => hunks.push(hunk),
+    }
+}
+
 /// What is left of `within` around matches of `width` items. A match that overlaps the one before is passed over.
 fn gaps(within: &Hunk, matches: Vec<Pair<usize>>, width: usize) -> Vec<Hunk> {
     let mut start = within.as_ref().map(|range| range.start);

@@ -6,7 +6,7 @@ use whydiff_formats::elf::Section;
 use super::binary::Binary;
 use super::links::{Link, LinkKind, Target};
 use super::map::AddressMap;
-use super::sections::Sections;
+use super::sections::{Sections, Use};
 use crate::{Pair, Side};
 
 pub(super) struct Judge<'j> {
@@ -53,8 +53,15 @@ impl<'j> Judge<'j> {
             return true;
         }
         let elves = self.binaries.map(|binary| binary.elf);
-        if elves.old.section_at(places.old).is_some() {
-            return self.is_same_bound(places, |section| section.place);
+        if let Some(old) = elves.old.section_at(places.old) {
+            return match self.sections.uses.old[old.index.0 as usize] {
+                Use::Code => self.is_same_filler(places),
+                Use::Data => self.is_same_bound(places, |section| section.place),
+                _ => self.sections.partner(Side::Old, old.index).map(|new| &elves.new[new]).is_some_and(|new| {
+                    (old.place == places.old || old.size() == new.size())
+                        && places.old - old.place + new.place == places.new
+                }),
+            };
         }
         let is_outside = elves.new.section_at(places.new).is_none();
         let keeps_distance = |Pair { old, new }: Pair<&Section<'_>>| {
@@ -66,6 +73,18 @@ impl<'j> Judge<'j> {
         };
         (is_outside && places.is_same())
             || self.sections.entries.iter().filter_map(|entry| entry.sides.transpose()).any(keeps_distance)
+    }
+
+    /// Whether both lie in filler, equally far before paired functions. A table among code may start with zeros.
+    fn is_same_filler(&self, places: Pair<u64>) -> bool {
+        let next = self.binaries.zip(places).map(|(binary, place)| {
+            let functions =
+                &binary.functions[binary.functions.partition_point(|function| function.places.end <= place)..];
+            functions.first().map(|function| function.places.start).filter(|&start| start > place)
+        });
+        next.transpose().is_some_and(|next| {
+            next.old - places.old == next.new - places.new && self.map.get(Side::Old, next.old) == Some(next.new)
+        })
     }
 
     /// Whether both lie just past bytes that correspond.

@@ -75,6 +75,7 @@ pub(super) fn collect<'e>(elf: &'e Elf<'e>, functions: &[Function<'e>]) -> Vec<L
     digests(elf, &mut links);
     if !elf.is_relocatable() {
         stub_indices(elf, functions, &mut links);
+        unwind_index_pointers(elf, functions, &mut links);
     }
     let others = links.split_off(declared);
     links.extend(
@@ -143,6 +144,11 @@ fn static_relocation<'e>(elf: &Elf<'_>, entry: &Relocation, symbol: Option<&'e S
 fn unwind_pointers(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
     for record in &elf.unwind {
         let frame = record.frame.as_ref();
+        // The record was read to this length, and its content is compared less the no-ops that pad it.
+        links.extend(
+            Link::opaque(record.places.start, 4, LinkKind::Checked)
+                .filter(|_| record.places.end > record.places.start + 4),
+        );
         // The linker writes one record for all of a PLT, whichever entries that holds.
         let of_stubs = frame.filter(|frame| {
             elf.section_at(frame.code.start)
@@ -156,6 +162,24 @@ fn unwind_pointers(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
         if let Some(table) = frame.and_then(|frame| frame.exception_table) {
             links.extend(elf.exception_table_pointers(table).iter().map(Link::of_pointer));
         }
+    }
+}
+
+/// The tables that Arm and IA-64 have in place of `.eh_frame`.
+fn unwind_index_pointers(elf: &Elf<'_>, functions: &[Function<'_>], links: &mut Vec<Link<'_>>) {
+    for entry in elf.unwind_index() {
+        let function = functions.binary_search_by_key(&entry.start.target, |function| function.places.start);
+        let is_right = |end: &Pointer| function.is_ok_and(|function| functions[function].places.end == end.target);
+        let checked_end = entry.end.filter(is_right);
+        links.extend(checked_end.and_then(|end| Link::opaque(end.place, end.width.into(), LinkKind::Checked)));
+        // An Arm description may start with a pointer, in 31 bits, to the routine that reads it.
+        let routine = entry.description.filter(|_| entry.end.is_none()).and_then(|description| {
+            let (place, word) =
+                (description.target, elf.number_at(description.target, 4).filter(|word| word >> 31 == 0)?);
+            Some(Pointer { place, width: 4, target: place.wrapping_add_signed(((word << 33) as i64) >> 33) })
+        });
+        let pointers = [Some(entry.start), entry.end.filter(|_| checked_end.is_none()), entry.description, routine];
+        links.extend(pointers.iter().flatten().map(Link::of_pointer));
     }
 }
 

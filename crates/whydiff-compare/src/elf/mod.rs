@@ -28,7 +28,7 @@ use whydiff_formats::Error;
 use whydiff_formats::elf::Elf;
 
 use crate::engine::Context;
-use crate::{Evidence, Finding, Kind, Node, Pair, Side, hints};
+use crate::{Evidence, Finding, Group, Kind, Node, Pair, Side, hints};
 
 /// All that is known of the two files once they are aligned.
 struct Files<'f> {
@@ -71,14 +71,27 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
     let mut tally = Tally::default();
     let code = code.check(&files, &mut tally);
     let data = data.check(&files, &code.changes, &mut tally)?;
-    let (tables, debug) = rayon::join(
+    let (tables, (debug, counted)) = rayon::join(
         || tables::check(&files, &code.changes, &data.changed, &mut tally),
         || dwarf::check(&files, &code.changes, &data.changed),
     );
+    tally.add(counted);
     let headers = layout::check(&files, &mut tally);
     [code.nodes, data.nodes, tables, vec![debug], headers].into_iter().flatten().for_each(|child| node.adopt(child));
     settle(&files, tally, &mut node);
+    if code.changes.has_cause {
+        group_code_causes(&mut node, Group::Change(code.changes.fingerprint));
+    }
     Ok(node)
+}
+
+fn group_code_causes(node: &mut Node, group: Group) {
+    for finding in &mut node.findings {
+        if let Finding::Cause(evidence @ Evidence { kind: Kind::Code, .. }) = finding {
+            evidence.group = group;
+        }
+    }
+    node.children.iter_mut().filter(|child| !child.is_file).for_each(|child| group_code_causes(child, group));
 }
 
 /// Turns what was counted into consequences where the file has a cause that can explain it, and into causes otherwise.

@@ -54,7 +54,7 @@ impl Tally {
 
     pub(super) fn consequences(&self) -> Vec<(String, usize)> {
         let name = |(&distance, &count): (&i64, &usize)| match distance {
-            0 => ("relative addresses in what moved".into(), count),
+            0 => ("addresses relative to what moved".into(), count),
             _ => (format!("addresses moved by {distance}"), count),
         };
         let addresses = match self.moved.len() {

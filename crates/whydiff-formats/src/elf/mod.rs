@@ -4,6 +4,7 @@
 //! loaded byte is its address. Sections without an address of their own (in objects, and those that are not loaded)
 //! are laid out where they meet nothing else.
 
+pub mod debug_info;
 mod describe;
 mod dwarf;
 mod dynamic;
@@ -28,6 +29,7 @@ use std::ops::Range;
 pub use dwarf::{DwarfReader, SourceLines};
 pub use dynamic::{DynamicEntry, DynamicMeaning};
 pub use functions::{Function, Origin};
+pub use gimli::constants as dwarf_abi;
 pub use mapping::Mapping;
 pub use names::{Names, demangle};
 pub use notes::Note;

@@ -98,17 +98,22 @@ fn looks_like_data(
     references: &[Reference],
     decoders: &mut Decoders<'_>,
 ) -> bool {
-    let is_branch = |reference: &&Reference| matches!(reference.role, Role::Call | Role::Jump);
-    let leads_nowhere = |branch: &Reference| {
-        !function.places.contains(&branch.target)
-            && branch.target != 0
-            && elf.section_at(branch.target).is_none_or(|home| !home.is_code())
+    let code = elf[function.section].bytes(function.places.clone());
+    let leads_nowhere = |reference: &Reference| match reference.role {
+        _ if elf.is_relocatable() || reference.target == 0 || function.places.contains(&reference.target) => false,
+        Role::Call | Role::Jump => elf.section_at(reference.target).is_none_or(|home| !home.is_code()),
+        Role::Address => function.origin == Origin::Gap && reference.target.abs_diff(function.places.start) > 1 << 28,
+        _ => false,
     };
-    references.iter().filter(is_branch).any(leads_nowhere) && !elf.is_relocatable()
-        || function.origin == Origin::Gap && !references.is_empty() && {
-            let instructions = decoders.split(function, elf[function.section].bytes(function.places.clone()));
-            instructions.iter().any(|instruction| instruction.form == Form::Undecoded)
-        }
+    let is_text = || code.len() >= 8 && code.iter().all(|&byte| crate::opaque::is_text(byte) || byte == 0);
+    let mut has_undecoded =
+        || decoders.split(function, code).iter().any(|instruction| instruction.form == Form::Undecoded);
+    // Arm keeps constants after each function, and its decoder knows them.
+    let keeps_constants = matches!(function.arch, Some(Arch::Arm | Arch::Thumb));
+    references.iter().any(leads_nowhere)
+        || (function.origin == Origin::Gap
+            && !references.is_empty()
+            && (is_text() || (!keeps_constants && has_undecoded())))
 }
 
 /// A function of an object, where relocations say what the operands will be.

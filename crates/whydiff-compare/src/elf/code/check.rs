@@ -11,6 +11,7 @@ use super::{Alignment, decoders, filler, paired_targets};
 use crate::align::{Hunk, in_order};
 use crate::elf::Files;
 use crate::elf::tally::Tally;
+use crate::finding::fingerprint;
 use crate::{Evidence, Group, Kind, Node, Pair, Side, hints};
 
 /// The largest alignment that a compiler asks for within a function.
@@ -25,6 +26,8 @@ pub(in crate::elf) struct CodeChanges {
     pub(in crate::elf) targets: Pair<HashSet<u64>>,
     /// Whether there is a cause in the code.
     pub(in crate::elf) has_cause: bool,
+    /// The same in every file that has just these changes, as programs linked with one static library do.
+    pub(in crate::elf) fingerprint: u64,
 }
 
 impl CodeChanges {
@@ -58,7 +61,7 @@ impl<'b> Alignment<'b> {
         let checked: Vec<_> = all.par_chunks(FUNCTIONS_PER_JOB).map(check_some).collect();
 
         let is_changed = binaries.map(|binary| vec![false; binary.functions.len()]);
-        let mut changes = CodeChanges { is_changed, targets: Pair::default(), has_cause: false };
+        let mut changes = CodeChanges { is_changed, targets: Pair::default(), has_cause: false, fingerprint: 0 };
         let mut sections = SectionNodes::default();
         for (shown, counted) in checked {
             tally.add(counted);
@@ -74,7 +77,11 @@ impl<'b> Alignment<'b> {
                         changes.targets[side].extend(links.iter().filter_map(|link| link.target_place()));
                     }
                 }
-                changes.has_cause |= node.is_explained();
+                if node.is_explained() {
+                    let shapes = binaries.zip(verdict.functions).map(|(binary, at)| Some(binary.bodies[at?].shape));
+                    changes.fingerprint = changes.fingerprint.wrapping_add(fingerprint((shapes, verdict.hunks)));
+                    changes.has_cause = true;
+                }
                 sections.of(files, verdict.functions).adopt(node);
             }
         }
@@ -129,9 +136,11 @@ impl<'b> Alignment<'b> {
             verdict.is_changed = !verdict.hunks.is_empty();
         }
         tally.add(counted);
-        let mut node = renderer.pair(aligned, &verdict.hunks);
+        let is_of_constants = renderer.differ_only_in_constants(aligned, &verdict.hunks);
+        let mut node = renderer.pair(aligned, &verdict.hunks, is_of_constants);
         if !verdict.hunks.is_empty() {
-            node.blame(Evidence::counted(Kind::Code, 1, "function", "changed"));
+            let predicate = if is_of_constants { "changed only in constants" } else { "changed" };
+            node.blame(Evidence::counted(Kind::Code, 1, "function", predicate));
         }
         Some((verdict, node))
     }

@@ -28,7 +28,7 @@ pub(super) fn check(files: &Files<'_>, functions: &Matching, tally: &mut Tally) 
                 .transpose()
                 .is_none_or(|before| functions.partner(Side::Old, before.old) == Some(before.new));
         if fillers.all(|filler| filler.is_short) && !is_respelled {
-            tally.count("stretches of padding", 1);
+            tally.count("padding", 1);
         } else {
             nodes.push((beside, Node { names: Pair::both(name()), ..opaque::compare(files.context, bytes) }));
         }

@@ -6,7 +6,7 @@ use whydiff_disasm::{Form, Instruction, Reference, Role};
 use whydiff_formats::elf::Function;
 
 use super::body::Decoders;
-use crate::align::{self, Hunk, Matching, equal_runs};
+use crate::align::{self, Hunk, Matching, equal_runs, hunks_among, push_joined, steps};
 use crate::elf::binary::Binary;
 use crate::elf::judge::Judge;
 use crate::elf::links::{self, Link, LinkKind};
@@ -263,24 +263,5 @@ impl<'b> Aligned<'b> {
             super::paired_targets(references, links).for_each(count);
         }
         follows
-    }
-}
-
-fn steps(run: &Hunk) -> impl Iterator<Item = Pair<usize>> + use<> {
-    run.old.clone().zip(run.new.clone()).map(|(old, new)| Pair::new(old, new))
-}
-
-fn hunks_among(
-    steps: impl Iterator<Item = Pair<usize>>,
-    mut differs: impl FnMut(Pair<usize>) -> bool,
-    hunks: &mut Vec<Hunk>,
-) {
-    steps.filter(|&steps| differs(steps)).for_each(|steps| push_joined(steps.map(|step| step..step + 1), hunks));
-}
-
-fn push_joined(hunk: Hunk, hunks: &mut Vec<Hunk>) {
-    match hunks.last_mut() {
-        Some(last) if last.old.end == hunk.old.start => (last.old.end, last.new.end) = (hunk.old.end, hunk.new.end),
-        _ => hunks.push(hunk),
     }
 }

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use whydiff_disasm::Role;
 use whydiff_formats::elf::Origin;
 
-use crate::align::{Matching, Sketch, most_alike};
+use crate::align::{Matching, Sketch, in_order, most_alike, unique_matches};
 use crate::elf::binary::Binary;
 use crate::finding::fingerprint;
 use crate::{Pair, Side};
@@ -13,6 +13,7 @@ use crate::{Pair, Side};
 /// How alike, in percent, two changed functions must be: anywhere in the file, and between the same neighbours.
 const ALIKE_ANYWHERE: usize = 30;
 const ALIKE_IN_PLACE: usize = 5;
+const SMALL: usize = 256;
 
 struct Pairer<'b> {
     binaries: Pair<&'b Binary<'b>>,
@@ -35,12 +36,14 @@ pub(super) fn pair_functions(binaries: Pair<&Binary<'_>>) -> Matching {
     pairer.matching.join_unique(|side, function| name(side, function).filter(|name| !is_numbered(name)));
     let identities = Pair::from_fn(|side| pairer.identities(side));
     let identity = |side: Side, function: usize| identities[side][function];
-    pairer.matching.join_unique(|side, function| Some(identity(side, function)));
+    pairer.join_unique_in_order(identity);
     pairer.join_neighbours(identity);
     pairer.join_callees(true);
     pairer.join_neighbours(identity);
     pairer.matching.join_unique(name);
     pairer.join_neighbours(shape);
+    pairer.join_neighbours(|side, function| binaries[side].bodies[function].blanked.len() as u64);
+    pairer.matching.join_unique(|side, function| Some(identity(side, function)));
     pairer.join_alike();
     pairer.join_callees(false);
     pairer.matching.join_equal(name);
@@ -80,6 +83,22 @@ impl Pairer<'_> {
             let functions = self.binaries.zip(pair).map(|(binary, position)| &binary.functions[position]);
             let is_import = functions.any(|function| function.origin == Origin::Stub && function.name.is_some());
             (!is_import || functions.map(|function| &function.name).is_same()) && self.matching.join(pair)
+        }
+    }
+
+    /// Pairs functions whose key is unique. A small one that would leave its order waits for better evidence, since
+    /// a changed line number can turn it into its neighbour's twin.
+    fn join_unique_in_order(&mut self, key: impl Fn(Side, usize) -> u64) {
+        let key = &key;
+        let mut found =
+            unique_matches(Pair::from_fn(|side| self.matching.alone(side).map(move |at| (key(side, at), at))));
+        found.extend(self.matching.pairs());
+        found.sort_unstable();
+        let kept = in_order(&found.iter().map(|pair| pair.new).collect::<Vec<_>>());
+        for (pair, is_in_order) in found.into_iter().zip(kept) {
+            if is_in_order || self.binaries.old.bodies[pair.old].blanked.len() >= SMALL {
+                self.join(pair);
+            }
         }
     }
 

@@ -10,7 +10,7 @@ use whydiff_formats::text::printable;
 
 use super::body::Decoders;
 use super::listing::{Aligned, Listing};
-use crate::align::Hunk;
+use crate::align::{Hunk, equal_runs, steps};
 use crate::elf::Files;
 use crate::unified::{self, Lines, Rows};
 use crate::{Node, Pair, Side};
@@ -30,10 +30,10 @@ impl<'f, 'b> Renderer<'f, 'b> {
         Self { files, decoders, source_lines: Pair::default() }
     }
 
-    pub(super) fn pair(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk]) -> Node {
+    pub(super) fn pair(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk], is_brief: bool) -> Node {
         let listings = aligned.listings.as_ref();
         let names = Pair::from_fn(|side| self.files.namer.function(side, listings[side].position));
-        let mut node = Node { names, diff: self.diff(listings.map(Some), hunks), ..Node::default() };
+        let mut node = Node { names, diff: self.diff(listings.map(Some), hunks, is_brief), ..Node::default() };
         if self.files.context.options.full {
             let moved = Node { diff: self.moved_addresses(aligned, hunks), ..Node::named("addresses that follow") };
             node.adopt(moved);
@@ -44,10 +44,13 @@ impl<'f, 'b> Renderer<'f, 'b> {
     pub(super) fn lone(&mut self, side: Side, listing: &Listing<'_>) -> Node {
         let listings = Pair::from_fn(|own| Some(listing).filter(|_| own == side));
         let whole = listings.map(|listing| 0..listing.map_or(0, |listing| listing.instructions.len()));
-        Node { diff: self.diff(listings, &[whole]), ..Node::named(self.files.namer.function(side, listing.position)) }
+        Node {
+            diff: self.diff(listings, &[whole], false),
+            ..Node::named(self.files.namer.function(side, listing.position))
+        }
     }
 
-    fn diff(&mut self, listings: Pair<Option<&Listing<'_>>>, hunks: &[Hunk]) -> String {
+    fn diff(&mut self, listings: Pair<Option<&Listing<'_>>>, hunks: &[Hunk], is_brief: bool) -> String {
         if hunks.is_empty() {
             return String::new();
         }
@@ -60,16 +63,42 @@ impl<'f, 'b> Renderer<'f, 'b> {
         };
         let labels = listings.map(|listing| listing.map(targets).unwrap_or_default());
         let lengths = listings.map(|listing| listing.map_or(0, |listing| listing.instructions.len()));
-        let context = if self.files.context.options.full { unified::CONTEXT } else { CONTEXT };
+        let context = if self.files.context.options.full {
+            unified::CONTEXT
+        } else if is_brief {
+            0
+        } else {
+            CONTEXT
+        };
         unified::render(hunks, lengths, context, &mut Page { renderer: self, listings, labels })
+    }
+
+    /// Whether each changed instruction differs from its partner in nothing but an immediate, as when a source file
+    /// passes its line numbers and gains a line.
+    pub(super) fn differ_only_in_constants(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk]) -> bool {
+        let mut without_constants = |side: Side, step: usize| {
+            let (listing, mut text) = (&aligned.listings[side], String::new());
+            listing.function.arch.filter(|_| listing.references(step).is_empty() && listing.links(step).is_empty())?;
+            self.instruction(side, listing, step, None, &mut text);
+            let is_constant = |word: &&str| {
+                word.trim_start_matches(['$', '#', '-']).starts_with(|c: char| c.is_ascii_digit())
+                    && !word.contains('(')
+            };
+            Some(text.split([' ', ',', '=']).filter(|word| !is_constant(word)).collect::<String>())
+        };
+        hunks.iter().all(|hunk| hunk.old.len() == hunk.new.len())
+            && hunks.iter().flat_map(steps).all(|steps| {
+                let texts = Pair::from_fn(|side| without_constants(side, steps[side]));
+                texts.old.is_some() && texts.is_same()
+            })
     }
 
     /// The instructions outside `hunks` whose bytes differ, with their real addresses.
     fn moved_addresses(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk]) -> String {
         let listings = aligned.listings.as_ref();
-        let runs = crate::align::equal_runs(hunks, listings.map(|listing| listing.instructions.len()));
+        let runs = equal_runs(hunks, listings.map(|listing| listing.instructions.len()));
         let mut rows = Rows::default();
-        for steps in runs.flat_map(|run| run.old.zip(run.new)).map(|(old, new)| Pair::new(old, new)) {
+        for steps in runs.flat_map(|run| steps(&run)) {
             if !Pair::from_fn(|side| listings[side].bytes(steps[side])).is_same() {
                 rows.push(Pair::from_fn(|side| {
                     let mut line = format!("{:8x}:  ", listings[side].places(steps[side]).start);

@@ -61,6 +61,11 @@ pub(super) fn pair_atoms(regions: Pair<&Region<'_>>, votes: &[Vote]) -> Matching
     let may_join = |atoms: &Pair<usize>| !are_slots || Side::BOTH.iter().all(|&side| !is_import(side, atoms[side]));
     unequal.into_iter().filter(may_join).for_each(|atoms| _ = matching.join(atoms));
     matching.join_equal(|side, atom| regions[side].module(atom).map(|_| ()));
+    // What ends a section, such as a terminator, stays there whatever comes before it.
+    let last = regions.map(|region| region.cuts.len().wrapping_sub(1));
+    if matching.are_free(last) && is_equal(last) {
+        matching.join(last);
+    }
 
     for (head, rest) in
         segments(regions, &matching).filter(|(_, rest)| rest.all(|rest| !rest.is_empty())).collect::<Vec<_>>()

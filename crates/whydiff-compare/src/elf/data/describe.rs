@@ -85,19 +85,9 @@ impl<'d> Describer<'d> {
         let text = Pair::from_fn(|side| run(side, &is_text));
         let (mut before, mut after) = (text.old.0.min(text.new.0), text.old.1.min(text.new.1));
         if !is_textual || before + after + change.as_ref().map(|range| range.end - range.start).new < 2 {
-            let word = self.files.binaries.old.elf.word_size() as u64;
             let is_replaced = change.all(|range| !range.is_empty());
-            let unit = if self
-                .files
-                .binaries
-                .old
-                .links_in(change.old.start.saturating_sub(word - 1)..change.old.end)
-                .is_empty()
-            {
-                4
-            } else {
-                word
-            };
+            let links = self.files.binaries.old.links_in(change.old.start & !7..change.old.end);
+            let unit = if links.iter().any(|link| link.width == 8) { 8 } else { 4 };
             let most = |reach: u64, room: Pair<u64>| if is_replaced { reach.min(room.old).min(room.new) } else { 0 };
             before = most(change.old.start % unit, room.as_ref().map(|room| room.0.end - room.0.start));
             after = most(change.old.end.wrapping_neg() % unit, room.as_ref().map(|room| room.1.end - room.1.start));

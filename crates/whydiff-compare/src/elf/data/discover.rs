@@ -21,6 +21,12 @@ pub(in crate::elf) fn holds_slots(section: &Section<'_>) -> bool {
     section.name.starts_with(b".got") || (section.name == b".plt" && !section.is_code())
 }
 
+/// Whether a section holds a record for each function, which says how to unwind it or what it catches.
+pub(super) fn describes_functions(section: &Section<'_>) -> bool {
+    let names = [".eh_frame", ".gcc_except_table", ".ARM.ex", ".IA_64.unwind"];
+    names.iter().any(|name| section.name.starts_with(name.as_bytes()))
+}
+
 /// Jump tables, and the words that hold addresses without a relocation. `targets` is sorted.
 pub(in crate::elf) fn find_unlisted_links<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
     if binary.elf.is_relocatable() {
@@ -33,7 +39,7 @@ pub(in crate::elf) fn find_unlisted_links<'e>(binary: &Binary<'e>, targets: &[u6
     let word = binary.elf.word_size();
     let dynamic = binary.elf.section_of_kind(abi::SHT_DYNAMIC).map(|section| section.address);
     for section in binary.data_sections().filter(|section| section.has(abi::SHF_ALLOC)) {
-        let is_described = matches!(section.name, b".eh_frame" | b".gcc_except_table") || section.kind == abi::SHT_NOTE;
+        let is_described = describes_functions(section) || section.kind == abi::SHT_NOTE;
         if is_described || !(binary.image.position_dependent || holds_slots(section)) {
             continue;
         }
@@ -112,6 +118,7 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
     targets.sort_unstable();
     targets.dedup();
     let mut cuts: Vec<u64> = binary.elf.unwind.iter().map(|record| record.places.start).collect();
+    cuts.extend(binary.elf.unwind_index().iter().map(|entry| entry.start.place));
     for section in binary.data_sections() {
         let places = section.places();
         cuts.push(places.start);
@@ -145,8 +152,10 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
     for module in &binary.modules {
         let Some(section) = binary.elf.section_at(module.start) else { continue };
         let next = cuts.get(cuts.partition_point(|&cut| cut < module.end)).copied().unwrap_or(u64::MAX);
-        let zeros = section.bytes(module.end..next).iter().position(|&byte| byte != 0);
-        around_modules.extend([Some(module.start), zeros.map(|zeros| module.end + zeros as u64)].into_iter().flatten());
+        let filled =
+            section.bytes(module.end..next).iter().position(|&byte| byte != 0).map(|zeros| module.end + zeros as u64);
+        let linked = binary.links_in(module.end..next.min(section.places().end)).first().map(|link| link.place);
+        around_modules.extend([Some(module.start), filled.into_iter().chain(linked).min()].into_iter().flatten());
     }
     cuts.extend(around_modules);
     cuts.sort_unstable();
@@ -164,11 +173,21 @@ pub(in crate::elf) fn find_attachments(binary: &Binary<'_>) -> Vec<Attachment> {
         let Some(function) = binary.function_at(frame.code.start) else { continue };
         attachments.push(Attachment { places: record.places.clone(), function: Some(function) });
         if let Some(table) = frame.exception_table
-            && let Some(section) =
-                binary.elf.section_at(table).filter(|home| home.name.starts_with(b".gcc_except_table"))
+            && let Some(section) = binary.elf.section_at(table).filter(|home| describes_functions(home))
         {
             attachments
                 .push(Attachment { places: table..binary.atom_at(section, table).end, function: Some(function) });
+        }
+    }
+    for entry in binary.elf.unwind_index() {
+        let function = binary.function_at(entry.start.target);
+        for start in
+            [Some(entry.start.place), entry.description.map(|description| description.target)].into_iter().flatten()
+        {
+            let section = binary.elf.section_at(start).filter(|home| describes_functions(home) && function.is_some());
+            attachments.extend(
+                section.map(|section| Attachment { places: start..binary.atom_at(section, start).end, function }),
+            );
         }
     }
     attachments.sort_by_key(|attachment| attachment.places.start);

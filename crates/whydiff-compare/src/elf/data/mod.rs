@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use describe::Describer;
 pub(super) use discover::{Attachment, find_attachments, find_cuts, find_unlisted_links, holds_slots};
+use foldhash::HashSet;
 use plan::{Plan, Span};
 use rayon::prelude::*;
 use region::Region;
@@ -46,12 +47,20 @@ pub(super) struct Checked {
 
 /// The places of the data that is reported as changed.
 #[derive(Default)]
-pub(super) struct ChangedData(Pair<Vec<Range<u64>>>);
+pub(super) struct ChangedData {
+    places: Pair<Vec<Range<u64>>>,
+    /// The lengths of the changed strings.
+    string_lengths: HashSet<Pair<u64>>,
+}
 
 impl ChangedData {
+    pub(super) fn has_resized_string(&self, lengths: Pair<u64>) -> bool {
+        self.string_lengths.contains(&lengths)
+    }
+
     /// Whether something within `places` or at its end changed.
     pub(super) fn touches(&self, side: Side, places: Range<u64>) -> bool {
-        let changes = &self.0[side];
+        let changes = &self.places[side];
         changes
             .get(changes.partition_point(|change| change.end < places.start))
             .is_some_and(|change| change.start <= places.end)
@@ -98,11 +107,16 @@ impl<'b> Alignment<'b> {
         for (node, changes, counted) in checked {
             nodes.push(node);
             tally.add(counted);
+            let length =
+                |change: &Span, side: Side| Some(files.binaries[side].string_at(change[side].start)?.len() as u64);
+            changed
+                .string_lengths
+                .extend(changes.iter().filter_map(|change| Pair::from_fn(|side| length(change, side)).transpose()));
             for side in Side::BOTH {
-                changed.0[side].extend(changes.iter().map(|change| change[side].clone()));
+                changed.places[side].extend(changes.iter().map(|change| change[side].clone()));
             }
         }
-        Side::BOTH.into_iter().for_each(|side| changed.0[side].sort_by_key(|change| change.end));
+        Side::BOTH.into_iter().for_each(|side| changed.places[side].sort_by_key(|change| change.end));
         Ok(Checked { nodes, changed })
     }
 }
@@ -173,7 +187,7 @@ impl Aligned<'_> {
         let mut changes = describer.widen(changes);
         describer.describe(&changes, true, &mut node);
         tally.count(if holds_slots(sections.old) { "GOT entries for changed code" } else { ATTACHMENTS }, folded.len());
-        tally.count("stretches of padding", plan.paddings);
+        tally.count("padding", plan.paddings);
         tally.order(self.entry.label(), "string", plan.moved_strings);
         tally.order(self.entry.label(), "entry", plan.moved_entries);
         if files.context.options.full {
@@ -260,7 +274,7 @@ impl Aligned<'_> {
     }
 }
 
-const ATTACHMENTS: &str = "edits to the unwind and exception tables of changed functions";
+const ATTACHMENTS: &str = "unwind data of changed functions";
 
 fn order(files: &Files<'_>, moved: &[Pair<u64>]) -> Node {
     let mut node = Node::named("order");

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::anchors::{is_unmoved, pair_atoms, segments};
-use super::holds_slots;
+use super::discover::{describes_functions, holds_slots};
 use super::region::Region;
-use crate::align::{Matching, diff_bytes, equal_runs, in_order};
+use crate::align::{Hunk, Matching, diff_bytes, equal_runs, in_order};
 use crate::elf::map::{Piece, Vote};
 use crate::{Pair, Side};
 
@@ -58,6 +58,23 @@ fn length(range: &Range<u64>) -> u64 {
     range.end - range.start
 }
 
+/// Moves each insertion or removal of whole words back to the start of a word, where the bytes allow both readings.
+fn slide_to_words(hunks: &mut [Hunk], bytes: Pair<&[u8]>, start: u64, word: usize) {
+    let mut floor = 0;
+    for hunk in hunks {
+        let side = if hunk.old.is_empty() { Side::New } else { Side::Old };
+        let (own, back) = (hunk[side].clone(), (start as usize + hunk.old.start) % word);
+        if hunk[side.other()].is_empty()
+            && own.len().is_multiple_of(word)
+            && back <= hunk.old.start - floor
+            && bytes[side][own.start - back..own.start] == bytes[side][own.end - back..own.end]
+        {
+            *hunk = hunk.clone().map(|range| range.start - back..range.end - back);
+        }
+        floor = hunk.old.end;
+    }
+}
+
 impl Planner<'_> {
     fn trimmed(&self, span: &Span) -> Pair<&[u8]> {
         Pair::from_fn(|side| self.regions[side].trimmed(span[side].clone()))
@@ -75,7 +92,11 @@ impl Planner<'_> {
         let is_open_ended = self.regions.zip(head).all(|(region, atom)| region.is_string(*atom));
         if self.trimmed(&whole).is_same() {
             self.plan.pieces.push(Piece::over(whole.clone()));
-            self.zeros_at_end(&whole, Piece::over(whole.clone()).length, successors_are_paired && !is_open_ended);
+            self.zeros_at_end(
+                &whole,
+                Piece::over(whole.clone()).length,
+                successors_are_paired && !is_open_ended && !describes_functions(self.regions.old.section),
+            );
         } else if let Some(modules) = modules.filter(|_| !self.trimmed(&first).is_same()) {
             self.plan.pins.push(starts);
             let after = modules.clone().zip(first).map(|(module, first)| module.end..first.end.max(module.end));
@@ -114,7 +135,8 @@ impl Planner<'_> {
         let whole = Pair::from_fn(|side| self.regions[side].keyed(span[side].clone()));
         let is_in_place = span.as_ref().map(length).is_same() && whole.map(<[u8]>::len).is_same();
         let bytes = if is_in_place { whole } else { self.trimmed(&span) };
-        let (hunks, lengths) = (diff_bytes(bytes), bytes.map(<[u8]>::len));
+        let (mut hunks, lengths) = (diff_bytes(bytes), bytes.map(<[u8]>::len));
+        slide_to_words(&mut hunks, bytes, starts.old, self.regions.old.binary.elf.word_size());
         let placed = |hunk: Pair<Range<usize>>| {
             hunk.zip(starts).map(|(range, start)| start + range.start as u64..start + range.end as u64)
         };
@@ -151,7 +173,7 @@ impl Planner<'_> {
 
     fn note_order(&mut self, matching: &Matching) {
         let old = self.regions.old;
-        let is_table = holds_slots(old.section) || matches!(old.section.name, b".eh_frame" | b".gcc_except_table");
+        let is_table = holds_slots(old.section) || describes_functions(old.section);
         let (mut strings, mut entries, mut objects) = (Vec::new(), Vec::new(), Vec::new());
         if matching.pairs().is_sorted_by_key(|atoms| atoms.new) {
             return;

@@ -89,9 +89,7 @@ impl Verifier<'_> {
                         self.stored(&field).map(|bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect());
                     self.tally.digests.push((name, digits));
                 }
-                (LinkKind::Checked, _) if !is_unchanged => {
-                    self.tally.count("names and sizes made from the rest of the file", 1)
-                }
+                (LinkKind::Checked, _) if !is_unchanged => self.tally.count("recomputed fields", 1),
                 (_, Some(targets)) if !is_unchanged || (pair.old.width == 0 && !targets.is_same()) => {
                     self.tally.address(targets);
                     if self.files.context.options.full {

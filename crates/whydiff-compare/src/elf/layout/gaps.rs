@@ -89,7 +89,7 @@ pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Vec<Node> {
             continue;
         }
         if pair.all(|gap| gap.is_none_or(|gap| gap.is_padding)) && bytes.old.len() != bytes.new.len() {
-            tally.count("stretches of padding", 1);
+            tally.count("padding", 1);
             continue;
         }
         let side = if pair.old.is_some() { Side::Old } else { Side::New };

@@ -28,7 +28,7 @@ pub(super) fn check_table(files: &Files<'_>, entry: &Entry<'_>, tally: &mut Tall
             .map(|(_, position)| *position)
     };
     tally.order(entry.label(), "relocation", count_moved(entries.old.iter().filter_map(position)));
-    tally.count("relocation tables", 1);
+    tally.count("relocation table", 1);
     if files.context.options.full {
         let lines = Pair::from_fn(|side| {
             let own = elves[side]

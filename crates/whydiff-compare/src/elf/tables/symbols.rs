@@ -6,7 +6,7 @@ use crate::align::{Matching, count_moved};
 use crate::elf::Files;
 use crate::elf::code::CodeChanges;
 use crate::elf::data::ChangedData;
-use crate::elf::sections::Entry;
+use crate::elf::sections::{Entry, Use};
 use crate::elf::tally::Tally;
 use crate::recognise::Explanation;
 use crate::unified::Rows;
@@ -20,6 +20,7 @@ struct Checker<'c> {
     data: &'c ChangedData,
     /// If the string tables are equal, so must the offsets of the names be.
     has_same_strings: bool,
+    changed_debug_sections: Vec<SectionIndex>,
 }
 
 pub(super) fn check(
@@ -33,7 +34,9 @@ pub(super) fn check(
     let tables = elves.zip(entry.sides).map(|(elf, section)| elf.symbol_table(section?.index));
     let symbols = tables.map(|table| table.map_or(&[][..], |table| &table.symbols));
     let strings = elves.zip(entry.sides).map(|(elf, section)| Some(&elf.section(SectionIndex(section?.link))?.data));
-    let checker = Checker { files, code, data, has_same_strings: strings.is_same() };
+    let changed = files.sections.used_as(Use::Debug).filter(|entry| !entry.data().is_same());
+    let changed_debug_sections = changed.filter_map(|entry| Some(entry.sides.old?.index)).collect();
+    let checker = Checker { files, code, data, has_same_strings: strings.is_same(), changed_debug_sections };
     let matching = checker.pair(symbols);
     tally.order(entry.label(), "symbol", count_moved(matching.pairs().map(|pair| pair.new)));
 
@@ -81,6 +84,10 @@ impl Checker<'_> {
             Some((name(side, position), symbols[side][position].kind, new_place(side, position)))
         });
         matching.join_equal(|side, position| (!is_marker(side, position)).then(|| name(side, position)));
+        matching.join_equal(|side, position| {
+            let symbol = &symbols[side][position];
+            self.marks_changed_debug_section(side, symbol).map(|section| (symbol.name, section))
+        });
         // A renamed thing, and the name of a source file.
         matching.join_equal(|side, position| {
             let symbol = &symbols[side][position];
@@ -89,6 +96,15 @@ impl Checker<'_> {
         });
         matching.join_equal(|side, position| (!self.code.has_cause).then(|| name(side, position)));
         matching
+    }
+
+    /// The old index of the debug section that `symbol` is a marker in, if that changed. Such a section is compared
+    /// by meaning, and its markers mean nothing.
+    fn marks_changed_debug_section(&self, side: Side, symbol: &Symbol<'_>) -> Option<SectionIndex> {
+        let own = &self.files.binaries[side].elf[symbol.section.filter(|_| symbol.is_marker())?];
+        let other = self.files.sections.partner(side, own.index)?;
+        let old = if side == Side::Old { own.index } else { other };
+        (symbol.value <= own.size() && self.changed_debug_sections.contains(&old)).then_some(old)
     }
 
     fn kind(&self, symbol: &Symbol<'_>) -> Kind {
@@ -149,7 +165,10 @@ impl Checker<'_> {
                 || judge.is_end(places));
         let has_same_mode =
             self.files.binaries.old.elf.header.machine != abi::EM_ARM || values.map(|value| value & 1).is_same();
-        (has_same_mode || !pair.old.is_function()) && (is_bound || judge.follows(places))
+        (has_same_mode || !pair.old.is_function())
+            && (is_bound
+                || judge.follows(places)
+                || Side::BOTH.iter().all(|&side| self.marks_changed_debug_section(side, pair[side]).is_some()))
     }
 
     /// A size follows from a change in the thing that it measures.
@@ -185,7 +204,8 @@ impl Checker<'_> {
         let (symbol, binary) = (pair[side]?, self.files.binaries[side]);
         let function = symbol.place.and_then(|place| binary.function_at(place));
         let is_in_changed_code = function.is_some_and(|function| self.code.is_changed(side, function));
-        let is_in_changed_data = symbol.place.is_some_and(|place| self.data.touches(side, place..place));
+        let is_in_changed_data = symbol.place.is_some_and(|place| self.data.touches(side, place..place))
+            || self.marks_changed_debug_section(side, symbol).is_some();
         if symbol.binding == abi::STB_LOCAL
             && (is_in_changed_code || is_in_changed_data || (symbol.is_marker() && self.code.has_cause))
         {

@@ -1,0 +1,85 @@
+//! The tables beside the units: address ranges, frames, and the headers of the indexed tables.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use gimli::SectionId;
+
+use super::{Content, DebugInfo, Name, Reader, Subject, Unit};
+use crate::Error;
+use crate::elf::{Elf, Section};
+
+/// The offsets of the records of a section in which each starts with its length in 32 bits, as far as they fit.
+fn records<'s>(elf: &Elf<'_>, section: &'s Section<'_>) -> impl Iterator<Item = Range<usize>> + 's {
+    let mut cursor = elf.cursor(&section.data, 0, "");
+    std::iter::from_fn(move || {
+        let (start, length) = (cursor.position, cursor.u32().ok()?);
+        cursor.take(length as usize).ok().map(|_| start..cursor.position)
+    })
+}
+
+pub(super) fn address_sets(elf: &Elf<'_>) -> HashMap<u64, Vec<Range<usize>>> {
+    let mut sets: HashMap<u64, Vec<Range<usize>>> = HashMap::default();
+    if let Some(section) = elf.section_named(".debug_aranges") {
+        for set in records(elf, section) {
+            if let Ok(unit) = elf.cursor(&section.data[..set.end], set.start + 6, "").unsigned(4) {
+                sets.entry(unit).or_default().push(set);
+            }
+        }
+    }
+    sets
+}
+
+impl Reader<'_, '_> {
+    pub(super) fn address_ranges(&mut self) -> Result<(), Error> {
+        let width = usize::from(self.unit.header.address_size());
+        for set in self.info.address_sets.get(&(self.unit.header.offset().0 as u64)).into_iter().flatten() {
+            self.read(SectionId::DebugAranges, set.start, |reader, cursor| {
+                let header = cursor.take(12_usize.next_multiple_of(2 * width))?;
+                reader.out.row(Subject::AddressRange, 0, None);
+                reader.out.column("version", Content::Bytes(&header[4..6]));
+                reader.out.column("sizes", Content::Bytes(&header[10..]));
+                while cursor.position + 2 * width <= set.end {
+                    let (start, length) = (cursor.unsigned(width)?, cursor.unsigned(width)?);
+                    reader.out.row(Subject::AddressRange, 1, None);
+                    reader.out.range(Name::Column("at"), start, start.wrapping_add(length));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+impl<'e> DebugInfo<'e> {
+    /// What belongs to no unit: the records of `.debug_frame`, and the lengths of the tables that units index.
+    pub fn rest(&self) -> Unit<'e> {
+        let mut rest = Unit::default();
+        for name in [".debug_str_offsets", ".debug_addr", ".debug_rnglists", ".debug_loclists"] {
+            let Some(section) = self.elf.section_named(name) else { continue };
+            let is_version_5 =
+                |table: &Range<usize>| self.elf.number_at(section.place + table.start as u64 + 4, 2) == Some(5);
+            for table in records(self.elf, section).take_while(is_version_5) {
+                rest.cover(section, table.start..table.start + 4);
+            }
+        }
+        if let Some(section) = self.elf.section_named(".debug_frame") {
+            records(self.elf, section).for_each(|record| _ = self.frame(section, record, &mut rest));
+        }
+        rest
+    }
+
+    fn frame(&self, section: &'e Section<'e>, record: Range<usize>, out: &mut Unit<'e>) -> Result<(), Error> {
+        let mut cursor = self.elf.cursor(&section.data[..record.end], record.start + 4, "");
+        let (common, word) = (cursor.u32()?, self.elf.word_size());
+        let code = if common == u32::MAX { None } else { Some((cursor.unsigned(word)?, cursor.unsigned(word)?)) };
+        out.row(Subject::Frame, code.is_some().into(), Some(section.place + record.start as u64));
+        if let Some((start, length)) = code {
+            out.column("common", Content::Row(section.place + u64::from(common)));
+            out.range(Name::Column("at"), start, start.wrapping_add(length));
+        }
+        out.column("rules", Content::Bytes(cursor.rest()));
+        out.cover(section, record);
+        Ok(())
+    }
+}
