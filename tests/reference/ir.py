@@ -20,6 +20,7 @@ from functools import partial
 from pathlib import Path
 
 SOURCES = Path(__file__).resolve().parent / "ir"
+RARE = SOURCES.parents[2] / "crates/whydiff-ir/tests/modules/rare.ll"
 VERSIONS = ["14", "19", "22"]
 MODES = [["-O0"], ["-O0", "-g", "-fno-discard-value-names"], ["-O2"], ["-O2", "-g"]]
 LINUX = "--target=x86_64-linux-gnu"
@@ -49,7 +50,7 @@ def cases() -> Iterator[Case]:
                 yield version, " ".join([source, *target, *mode]), partial(run, *command)
         yield version, "random code", partial(random_code, version)
         if version != "14":
-            yield version, "rare.ll", partial(run, f"llvm-as-{version}", SOURCES / "rare.ll", "-o", "-")
+            yield version, "rare.ll", partial(run, f"llvm-as-{version}", RARE, "-o", "-")
     yield "22", "libclc", Path("/usr/lib/clc/barts-r600--.bc").read_bytes
 
 

@@ -14,6 +14,7 @@ mod inspect;
 mod model;
 mod numbers;
 mod print;
+pub mod run;
 pub mod text;
 mod uses;
 

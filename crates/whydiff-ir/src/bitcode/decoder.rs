@@ -53,6 +53,7 @@ pub struct Decoder<'a> {
 }
 
 impl Decoder<'_> {
+    #[inline]
     pub fn pools(&self) -> Pools<'_> {
         Pools { module: self.outer_pool.unwrap_or(self.pool), body: self.pool }
     }

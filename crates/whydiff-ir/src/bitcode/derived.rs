@@ -6,12 +6,14 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use bstr::ByteSlice;
+use foldhash::HashMap;
 use sha1::{Digest, Sha1};
 
 use super::error::Result;
 use super::stream::Record;
 use super::{Encoding, File};
-use crate::model::{Module, Note, Topic, Value};
+use crate::model::{Global, GlobalKind, Linkage, Module, Note, Topic, Value, Visibility};
 
 impl File<'_> {
     pub(crate) fn hashes(&self) -> impl Iterator<Item = &[u8]> {
@@ -34,7 +36,7 @@ impl File<'_> {
         for &(bytes, table) in &self.symbol_tables {
             let strings = self.string_tables.get(table).copied().unwrap_or_default();
             let mut reader = SymbolTable { bytes, strings, read: Vec::new(), named: Vec::new(), notes: Vec::new() };
-            if reader.read().is_some() {
+            if reader.read(&self.modules).is_some() {
                 notes.append(&mut reader.notes);
                 named.get_mut(table).into_iter().for_each(|named| named.append(&mut reader.named));
             } else {
@@ -118,7 +120,10 @@ impl Encoding<'_> {
                 let mut text = format!("summary record {}:", record.code);
                 for (at, &operand) in operands.iter().enumerate() {
                     _ = match name(operand).filter(|_| is_value(at)) {
-                        Some(name) => write!(text, " @{}", name.escape_ascii()),
+                        // The number that makes a name such as `.str.3` unique changes with other code.
+                        Some(name) => {
+                            write!(text, " @{}", name.trim_end_with(|c| c == '.' || c.is_ascii_digit()).escape_ascii())
+                        }
                         None => write!(text, " {operand}"),
                     };
                 }
@@ -147,6 +152,26 @@ const WEIGHTED: u64 = 19;
 const FLAGS: u64 = 20;
 const VIRTUAL_TABLE: u64 = 23;
 const BLOCK_COUNT: u64 = 24;
+
+/// Whether a symbol's name and flags are what its global makes them, as far as the global alone decides that.
+fn agrees(global: &Global, [name, in_ir]: [&[u8]; 2], flags: usize, has_comdat: bool) -> bool {
+    use Linkage::{AvailableExternally, Common, ExternWeak, LinkOnce, LinkOnceOdr, Weak, WeakOdr};
+    let linkage = global.linkage;
+    let bits = [
+        (0, global.visibility == Some(Visibility::Hidden)),
+        (1, global.visibility == Some(Visibility::Protected)),
+        (3, global.is_declaration() || linkage == AvailableExternally),
+        (4, matches!(linkage, LinkOnce | LinkOnceOdr | Weak | WeakOdr | ExternWeak)),
+        (5, linkage == Common),
+        (8, global.thread_local.is_some()),
+        (10, !linkage.is_local()),
+    ];
+    let is_alias = matches!(global.kind, GlobalKind::Alias(_) | GlobalKind::IFunc(_));
+    bits.iter().all(|&(bit, is_set)| (flags >> bit & 1 == 1) == is_set)
+        && flags >> 14 == 0
+        && (is_alias || has_comdat == global.comdat.is_some())
+        && name.contains_str(in_ir.strip_prefix(b"\x01").unwrap_or(in_ir))
+}
 
 /// The linker's table of a file's symbols: little-endian words, with strings and arrays as an offset and a length.
 struct SymbolTable<'a> {
@@ -184,19 +209,26 @@ impl<'a> SymbolTable<'a> {
         self.notes.push(Note { topic, about: about.into(), text });
     }
 
-    fn read(&mut self) -> Option<()> {
+    fn read<'m>(&mut self, in_file: &'m [Module]) -> Option<()> {
         let (version, producer) = (self.word(0)?, self.string(4)?);
         self.note(Topic::Producer, b"", format!("symbol table {version} by {}", producer.escape_ascii()));
         let (modules, symbols) = (self.array(12, 12)?, self.array(28, 24)?);
         let comdats = self.array(20, if version >= 3 { 12 } else { 8 })?;
         let mut more = self.array(36, if version >= 1 { 24 } else { 16 })?.into_iter();
         let mut next = 0;
-        for at in modules {
+        let mut owners = Vec::new();
+        for (index, at) in modules.into_iter().enumerate() {
             (self.word(at)? == next).then_some(())?;
-            (next, _) = (self.word(at + 4)?, self.word(at + 8)?);
+            next = self.word(at + 4).filter(|&end| end <= symbols.len())?;
+            let first_more = self.word(at + 8)?;
+            (index > 0 || first_more == 0).then_some(())?;
+            owners.resize(next, index);
         }
         (next == symbols.len()).then_some(())?;
-        for at in symbols {
+        let by_name =
+            |module: &'m Module| module.order.iter().map(|&id| (module.name(id), module.global(id))).collect();
+        let globals: Vec<HashMap<_, _>> = in_file.iter().map(by_name).collect();
+        for (at, owner) in symbols.into_iter().zip(owners) {
             let (name, in_ir) = (self.string(at)?, self.string(at + 8)?);
             let (comdat, flags) = (self.word(at + 16)?, self.word(at + 20)?);
             let mut text = format!("symbol {} for {}, flags {flags:#x}", name.escape_ascii(), in_ir.escape_ascii());
@@ -212,7 +244,13 @@ impl<'a> SymbolTable<'a> {
                 let (fallback, section) = (fallback.escape_ascii(), section.escape_ascii());
                 _ = write!(text, ", size {size}, align {alignment}, fallback \"{fallback}\", section \"{section}\"");
             }
-            self.note(Topic::SymbolTable, if in_ir.is_empty() { Note::ASSEMBLY } else { in_ir }, text);
+            // An entry that contradicts its global follows from nothing.
+            let about = match globals.get(owner)?.get(in_ir) {
+                _ if in_ir.is_empty() => Note::ASSEMBLY,
+                Some(global) if agrees(global, [name, in_ir], flags, comdat != u32::MAX as usize) => in_ir,
+                _ => b"",
+            };
+            self.note(Topic::SymbolTable, about, text);
         }
         for (at, what, about) in
             [(44, "triple", Note::TRIPLE), (52, "source", Note::SOURCE), (60, "options", Note::LINKING)]

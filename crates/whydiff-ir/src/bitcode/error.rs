@@ -13,7 +13,10 @@ pub fn ensure(holds: bool, otherwise: &'static str) -> Result<()> {
 
 /// Bitcode that is damaged, or that uses something from after LLVM 22.
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("cannot read the bitcode{} at byte {offset}: {what}", .function.as_ref().map_or(String::new(), |name| format!(" of {name}")))]
+#[error(
+    "cannot read the bitcode{} at byte {offset}: {what}",
+    .function.as_ref().map_or(String::new(), |name| format!(" of {name}"))
+)]
 pub struct BitcodeError {
     /// What is wrong.
     pub what: &'static str,

@@ -226,8 +226,8 @@ impl ModuleReader<'_> {
             let Some(Value::Global(id)) = value else { return Err(Fault("a name is for nothing that can have one")) };
             if record.code == 3 {
                 let offset = operands.take()?;
-                if !matches!(self.module.global(id).code(), Some(&Code::Encoded(body)) if self.is_offset_of(offset, body))
-                {
+                let code = self.module.global(id).code();
+                if !matches!(code, Some(&Code::Encoded(body)) if self.is_offset_of(offset, body)) {
                     wrong.push(format!("wrong offset of {}: {offset}", self.module.name(id).escape_ascii()));
                 }
             }

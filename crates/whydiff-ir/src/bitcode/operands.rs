@@ -87,6 +87,7 @@ impl<'a> Operands<'a> {
         self.optional().unwrap_or(0)
     }
 
+    #[inline]
     pub fn flag(&mut self) -> Result<bool> {
         let flag = self.or_zero();
         ensure(flag < 2, "a record holds an unknown flag")?;

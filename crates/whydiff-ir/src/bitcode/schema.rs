@@ -153,7 +153,9 @@ pub static SCHEMAS: &[Schema] = &[
     schema(EXPRESSION, "DIExpression", ALWAYS, &[]),
     schema(ARGUMENT_LIST, "DIArgList", ALWAYS, &[]),
     schema(47, "DIAssignID", ALWAYS, &[]),
-    schema(GENERIC_NODE, "GenericDINode", ALWAYS, &[("tag", 1, TAG), ("version", 2, Implied(0)), ("header", 3, String)]),
+    schema(GENERIC_NODE, "GenericDINode", ALWAYS, &[
+        ("tag", 1, TAG), ("version", 2, Implied(0)), ("header", 3, String),
+    ]),
     schema(13, "DISubrange", |record, _| record[0] >> 1 == 0, &[
         ("count", 1, Optional(1 << 63, 0)), ("lowerBound", 2, Rotated),
     ]),
@@ -222,6 +224,11 @@ pub static SCHEMAS: &[Schema] = &[
         ("line", 5, Number), ("type", 6, Reference), ("isLocal", 7, BOOL), ("isDefinition", 8, BOOL),
         ("declaration", 9, Reference), ("templateParams", 10, Reference), ("align", 11, Number),
         ("annotations", 12, Reference),
+    ]),
+    // Earlier releases read the two names in the other order than they write them.
+    schema(30, "DIObjCProperty", |_, release| release < 22, &[
+        ("name", 1, String), ("file", 2, Reference), ("line", 3, Number), ("setter", 5, String), ("getter", 4, String),
+        ("attributes", 6, Number), ("type", 7, Reference),
     ]),
     schema(30, "DIObjCProperty", ALWAYS, &[
         ("name", 1, String), ("file", 2, Reference), ("line", 3, Number), ("setter", 4, String), ("getter", 5, String),

@@ -181,6 +181,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// A count of things that each take at least `unit` bits.
+    #[inline]
     fn length(&mut self, unit: usize) -> Result<usize> {
         let length = self.bits.variable(6)?;
         let room = self.header.end.saturating_sub(self.bits.position) / unit;

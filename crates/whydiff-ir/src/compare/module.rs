@@ -238,7 +238,10 @@ impl ModuleComparison<'_> {
     /// Counts the functions, and the bodies that have moved. The readers have checked that their offsets are right.
     fn positions(&mut self, pairs: &[Partners]) {
         let code = |pair: &Partners| [0, 1].map(|side| self.versions[side].module.globals[pair[side]?].code());
-        let has_moved = |pair: &&Partners| matches!(code(pair), [Some(Code::Encoded(a)), Some(Code::Encoded(b))] if a.start != b.start);
+        let has_moved = |pair: &&Partners| match code(pair) {
+            [Some(Code::Encoded(a)), Some(Code::Encoded(b))] => a.start != b.start,
+            _ => false,
+        };
         let moved = pairs.iter().filter(has_moved).count();
         self.result.function_count += pairs.iter().filter(|pair| code(pair).iter().any(Option::is_some)).count();
         self.result.follow("function offsets", moved);

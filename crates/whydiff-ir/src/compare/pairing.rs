@@ -30,6 +30,10 @@ fn stem(name: &[u8]) -> impl Iterator<Item = u8> {
     name.iter().copied().filter(|byte| !byte.is_ascii_digit() && *byte != b'.')
 }
 
+fn is_number(name: &[u8]) -> bool {
+    name.get(1).is_some_and(u8::is_ascii_digit)
+}
+
 fn stems(table: &Table) -> Table {
     let mut stems = table.clone();
     table
@@ -79,7 +83,7 @@ fn by_content_and_name(
 ) -> Vec<Partners> {
     let name = |side: usize, at: usize| names[side].get(orders[side][at]);
     let [left_count, right_count] = [orders[0].len(), orders[1].len()];
-    if left_count == right_count && (0..left_count).all(|at| name(0, at) == name(1, at)) {
+    if left_count == right_count && (0..left_count).all(|at| name(0, at) == name(1, at) && !is_number(name(0, at))) {
         return orders[0].iter().zip(&orders[1]).map(|(&a, &b)| [Some(a), Some(b)]).collect();
     }
     let contents = [0, 1].map(|side| orders[side].iter().map(|&index| content(side, index)).collect::<Vec<_>>());

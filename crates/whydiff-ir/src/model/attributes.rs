@@ -23,6 +23,7 @@ pub struct AttributeList {
 }
 
 impl AttributeList {
+    #[inline]
     pub fn parameter(&self, index: usize) -> Option<AttributeSetId> {
         self.parameters.get(index).copied().flatten()
     }
@@ -63,6 +64,7 @@ impl Attributes {
         id.map_or(&[], |id| &self.sets[id.index()])
     }
 
+    #[inline]
     pub fn list(&self, id: AttributeListId) -> &AttributeList {
         &self.lists[id.index()]
     }

@@ -129,6 +129,7 @@ pub struct Bundle {
 }
 
 impl Instruction {
+    #[inline]
     pub fn new(opcode: Opcode) -> Self {
         Self {
             opcode,
@@ -140,6 +141,15 @@ impl Instruction {
             location: None,
             attachments: Span::default(),
         }
+    }
+
+    /// The same without its metadata and a call's attributes.
+    pub fn without_annotations(&self) -> Self {
+        let detail = match self.detail {
+            Detail::Call(call) => Detail::Call(Call { attributes: AttributeListId::default(), ..call }),
+            other => other,
+        };
+        Self { detail, location: None, attachments: Span::default(), ..*self }
     }
 
     /// The type of the result, or `None` if the operands do not fit the opcode.
@@ -210,6 +220,8 @@ pub struct Body {
     pub argument_count: usize,
     pub blocks: Vec<Block>,
     pub instructions: Vec<Instruction>,
+    /// The line of each instruction, in a body that was read from text.
+    pub lines: Vec<u32>,
     pub attachments: Span<Attachment>,
     pub use_lists: Vec<UseList>,
 }
@@ -219,6 +231,7 @@ impl Body {
         (0..self.blocks.len()).map(BlockId::new)
     }
 
+    #[inline]
     pub fn block(&self, id: BlockId) -> &[Instruction] {
         &self.instructions[self.blocks[id.index()].instructions.clone()]
     }

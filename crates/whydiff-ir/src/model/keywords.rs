@@ -9,6 +9,7 @@ macro_rules! keywords {
         }
 
         impl Keyword for $name {
+            #[inline]
             fn text(self) -> &'static str {
                 match self {
                     $(Self::$variant => $text),*
@@ -113,22 +114,27 @@ keywords! {
 }
 
 impl Opcode {
+    #[inline]
     fn is_between(self, first: Self, last: Self) -> bool {
         (first as u8..=last as u8).contains(&(self as u8))
     }
 
+    #[inline]
     pub fn is_cast(self) -> bool {
         self.is_between(Self::Trunc, Self::PtrToAddr)
     }
 
+    #[inline]
     pub fn is_binary(self) -> bool {
         self.is_between(Self::Add, Self::FRem)
     }
 
+    #[inline]
     pub fn is_terminator(self) -> bool {
         self.is_between(Self::Ret, Self::CatchSwitch)
     }
 
+    #[inline]
     pub fn is_debug_record(self) -> bool {
         self.is_between(Self::DbgValue, Self::DbgDeclareValue)
     }
@@ -173,8 +179,14 @@ impl Convention {
         CONVENTIONS.iter().find(|entry| entry.1 == text).map(|entry| Self(entry.0))
     }
 
+    #[inline]
     pub fn text(self, release: u32) -> Option<&'static str> {
         let (_, text, since) = CONVENTIONS[CONVENTIONS.binary_search_by_key(&self.0, |entry| entry.0).ok()?];
         (release >= since).then_some(text)
+    }
+
+    /// Whether it is PTX's, SPIR's or AMD's convention for kernels.
+    pub fn is_kernel(self) -> bool {
+        matches!(self.0, 71 | 76 | 91)
     }
 }

@@ -19,10 +19,12 @@ macro_rules! index {
         pub struct $name(u32);
 
         impl $name {
+            #[inline]
             pub const fn new(index: usize) -> Self {
                 Self(index as u32)
             }
 
+            #[inline]
             pub const fn index(self) -> usize {
                 self.0 as usize
             }
@@ -56,10 +58,12 @@ impl<T> Id<T> {
         Self(index as u32, PhantomData)
     }
 
+    #[inline]
     pub fn is_in_body(self) -> bool {
         self.0 & IN_BODY != 0
     }
 
+    #[inline]
     pub fn index(self) -> usize {
         (self.0 & !IN_BODY) as usize
     }
@@ -98,14 +102,17 @@ pub struct Span<T> {
 pub type Text = Span<u8>;
 
 impl<T> Span<T> {
+    #[inline]
     pub fn len(self) -> usize {
         self.len as usize
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.len == 0
     }
 
+    #[inline]
     pub fn is_in_body(self) -> bool {
         self.start.is_in_body()
     }
@@ -115,6 +122,7 @@ impl<T> Span<T> {
         Self { start: Id(self.start.0 + range.start as u32, PhantomData), len: range.len() as u32 }
     }
 
+    #[inline]
     pub fn range(self) -> Range<usize> {
         self.start.index()..self.start.index() + self.len()
     }
@@ -129,6 +137,7 @@ impl<T> Clone for Span<T> {
 impl<T> Copy for Span<T> {}
 
 impl<T> Default for Span<T> {
+    #[inline]
     fn default() -> Self {
         Self { start: Id::in_module(0), len: 0 }
     }
@@ -149,10 +158,12 @@ macro_rules! pool {
         }
 
         $(impl Pooled for $item {
+            #[inline]
             fn arena(pool: &Pool) -> &Vec<Self> {
                 &pool.$field
             }
 
+            #[inline]
             fn arena_mut(pool: &mut Pool) -> &mut Vec<Self> {
                 &mut pool.$field
             }
@@ -171,14 +182,17 @@ impl Pool {
     }
 
     /// The index of the item that is, or will be, at `index` in this pool.
+    #[inline]
     pub fn id<T>(&self, index: usize) -> Id<T> {
         Id(self.owner | index as u32, PhantomData)
     }
 
+    #[inline]
     pub fn next_id<T: Pooled>(&self) -> Id<T> {
         self.id(T::arena(self).len())
     }
 
+    #[inline]
     pub fn add<T: Pooled>(&mut self, item: T) -> Id<T> {
         let id = self.next_id();
         T::arena_mut(self).push(item);
@@ -186,16 +200,19 @@ impl Pool {
     }
 
     /// Everything added since `start` was the next index.
+    #[inline]
     pub fn since<T: Pooled>(&self, start: Id<T>) -> Span<T> {
         Span { start, len: (T::arena(self).len() - start.index()) as u32 }
     }
 
+    #[inline]
     pub fn add_all<T: Pooled>(&mut self, items: impl IntoIterator<Item = T>) -> Span<T> {
         let start = self.next_id();
         T::arena_mut(self).extend(items);
         self.since(start)
     }
 
+    #[inline]
     pub fn add_slice<T: Pooled + Clone>(&mut self, items: &[T]) -> Span<T> {
         let start = self.next_id();
         T::arena_mut(self).extend_from_slice(items);
@@ -203,6 +220,7 @@ impl Pool {
     }
 
     /// The items of a span that this pool made.
+    #[inline]
     pub fn slice<T: Pooled>(&self, span: Span<T>) -> &[T] {
         &T::arena(self)[span.range()]
     }
@@ -216,19 +234,23 @@ pub struct Pools<'a> {
 }
 
 impl<'a> Pools<'a> {
+    #[inline]
     fn of<T: Pooled>(self, id: Id<T>) -> &'a [T] {
         T::arena(if id.is_in_body() { self.body } else { self.module })
     }
 
+    #[inline]
     pub fn get<T: Pooled>(self, id: Id<T>) -> &'a T {
         &self.of(id)[id.index()]
     }
 
     /// For readers, whose indices may point ahead.
+    #[inline]
     pub fn try_get<T: Pooled>(self, id: Id<T>) -> Option<&'a T> {
         self.of(id).get(id.index())
     }
 
+    #[inline]
     pub fn slice<T: Pooled>(self, span: Span<T>) -> &'a [T] {
         &self.of(span.start)[span.range()]
     }

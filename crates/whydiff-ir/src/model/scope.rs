@@ -20,26 +20,32 @@ impl<'a> Scope<'a> {
         Self { module, body: body.unwrap_or(&NO_BODY) }
     }
 
+    #[inline]
     pub fn pools(self) -> Pools<'a> {
         Pools { module: &self.module.pool, body: &self.body.pool }
     }
 
+    #[inline]
     pub fn get<T: Pooled>(self, id: Id<T>) -> &'a T {
         self.pools().get(id)
     }
 
+    #[inline]
     pub fn slice<T: Pooled>(self, span: Span<T>) -> &'a [T] {
         self.pools().slice(span)
     }
 
+    #[inline]
     pub fn types(self) -> &'a Types {
         &self.module.types
     }
 
+    #[inline]
     pub fn global(self, id: GlobalId) -> &'a Global {
         &self.module.globals[id.index()]
     }
 
+    #[inline]
     pub fn type_of(self, value: Value) -> TypeId {
         match value {
             Value::Global(id) => self.global(id).ty,
@@ -50,6 +56,7 @@ impl<'a> Scope<'a> {
         }
     }
 
+    #[inline]
     pub fn node(self, id: MetadataId) -> Option<&'a Node> {
         match self.get(id) {
             Metadata::Node(node) => Some(node),
@@ -91,6 +98,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether an instruction only describes the source: a debug record, or a call of a debug intrinsic.
+    #[inline]
     pub fn is_debug_instruction(self, instruction: &Instruction) -> bool {
         instruction.opcode.is_debug_record()
             || instruction.opcode == Opcode::Call
@@ -104,7 +112,8 @@ impl<'a> Scope<'a> {
         match self.slice(attachment.kind) {
             b"dbg" | b"DIAssignID" | b"heapallocsite" => true,
             b"llvm.loop" => {
-                matches!(self.fields(attachment.node), [_, rest @ ..] if !rest.is_empty() && rest.iter().all(is_location))
+                let rest = self.fields(attachment.node).get(1..).unwrap_or_default();
+                !rest.is_empty() && rest.iter().all(is_location)
             }
             _ => false,
         }

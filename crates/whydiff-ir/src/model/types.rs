@@ -109,6 +109,7 @@ impl Types {
         &self.list
     }
 
+    #[inline]
     pub fn get(&self, id: TypeId) -> &Type {
         &self.list[id.index()]
     }
@@ -153,6 +154,7 @@ impl Types {
     }
 
     /// The element of a vector, or else the type itself.
+    #[inline]
     pub fn scalar(&self, id: TypeId) -> TypeId {
         match self.get(id) {
             Type::Vector { element, .. } => *element,
@@ -185,6 +187,7 @@ impl Types {
     }
 
     /// The address space of a pointer or of a vector of them.
+    #[inline]
     pub fn space(&self, id: TypeId) -> Option<u32> {
         match self.get(self.scalar(id)) {
             Type::Pointer { space, .. } => Some(*space),
@@ -197,6 +200,7 @@ impl Types {
         matches!(self.get(id), Type::Primitive(Half | BFloat | Float | Double | X86Fp80 | Fp128 | PpcFp128))
     }
 
+    #[inline]
     pub fn signature(&self, id: TypeId) -> Option<Signature<'_>> {
         match self.get(id) {
             Type::Function { result, parameters, variadic } => {

@@ -286,10 +286,12 @@ impl Labels {
         Self { values, blocks }
     }
 
+    #[inline]
     pub fn value(&self, id: LocalId) -> &[u8] {
         self.values.get(id.index())
     }
 
+    #[inline]
     pub fn block(&self, id: BlockId) -> &[u8] {
         self.blocks.get(id.index())
     }

@@ -124,6 +124,7 @@ impl<'a> Parser<'a> {
                 return Err(Failure::new(offset, "this instruction has no result to name"));
             }
             let is_last = instruction.opcode.is_terminator();
+            body.lines.push(self.line_of(offset));
             body.instructions.push(instruction);
             if is_last {
                 body.blocks.push(Block { name: text, instructions: start..body.instructions.len() });

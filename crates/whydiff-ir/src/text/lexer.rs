@@ -30,6 +30,7 @@ pub struct Token<'a> {
     pub kind: Kind,
     /// Without the sigil, quotes or colon.
     pub text: &'a [u8],
+    word: &'a str,
     pub quoted: bool,
     pub start: usize,
     pub starts_line: bool,
@@ -56,7 +57,7 @@ impl<'a> Token<'a> {
     /// The text of a word; empty for any other token.
     #[inline]
     pub fn word(&self) -> &'a str {
-        if self.kind == Kind::Word { self.ascii() } else { "" }
+        self.word
     }
 
     #[inline]
@@ -106,7 +107,15 @@ pub struct Lexer<'a> {
 
 #[inline]
 fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'$')
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -165,7 +174,10 @@ impl<'a> Lexer<'a> {
     pub fn next(&mut self) -> Token<'a> {
         let starts_line = self.skip_space();
         let start = self.position;
-        let token = |kind, text, quoted| Token { kind, text, quoted, start, starts_line };
+        let token = |kind, text, quoted| {
+            let word = if kind == Kind::Word { str::from_utf8(text).unwrap_or_default() } else { "" };
+            Token { kind, text, word, quoted, start, starts_line }
+        };
         let Some(first) = self.peek() else { return token(Kind::End, &[], false) };
         let sigil = match first {
             b'%' => Some(Kind::Local),

@@ -56,6 +56,8 @@ pub struct Parser<'a> {
     /// The address space of code, from the data layout.
     pub code_space: u32,
     depth: usize,
+    /// An offset, and the number of its line.
+    counted: (usize, u32),
     words: HashMap<Cow<'a, [u8]>, Text>,
     pub scalars: HashMap<(TypeId, u64), Value>,
     pub structs: Forward<Name<'a>, StructId>,
@@ -84,6 +86,7 @@ impl<'a> Parser<'a> {
             needs_opaque_pointers: false,
             code_space: 0,
             depth: 0,
+            counted: (0, 1),
             words: HashMap::default(),
             scalars: HashMap::default(),
             structs: Forward::default(),
@@ -102,6 +105,13 @@ impl<'a> Parser<'a> {
     pub fn advance(&mut self) -> Token<'a> {
         self.previous_end = self.lexer.position;
         std::mem::replace(&mut self.token, self.lexer.next())
+    }
+
+    /// The number of the line at `offset`, which may not be before the last one that was asked about.
+    pub fn line_of(&mut self, offset: usize) -> u32 {
+        let ends = memchr::memchr_iter(b'\n', &self.lexer.source[self.counted.0..offset]).count();
+        self.counted = (offset, self.counted.1 + ends as u32);
+        self.counted.1
     }
 
     /// The token after this one.
@@ -154,13 +164,15 @@ impl<'a> Parser<'a> {
 
     #[inline]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        self.advance_if(self.token.kind == Kind::Word && self.token.text == word.as_bytes())
+        self.advance_if(self.token.word() == word)
     }
 
+    #[inline]
     pub fn eat_kind(&mut self, kind: Kind) -> Option<Token<'a>> {
         (self.token.kind == kind).then(|| self.advance())
     }
 
+    #[inline]
     pub fn expect(&mut self, punctuation: u8) -> Result<()> {
         if self.eat(punctuation) { Ok(()) } else { self.expected(&format!("`{}`", char::from(punctuation))) }
     }
@@ -173,6 +185,7 @@ impl<'a> Parser<'a> {
         self.eat_kind(kind).map_or_else(|| self.expected(what), Ok)
     }
 
+    #[inline]
     pub fn keyword<K: Keyword>(&mut self) -> Option<K> {
         K::from_text(self.token.word()).inspect(|_| _ = self.advance())
     }
