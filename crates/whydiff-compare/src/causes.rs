@@ -13,10 +13,14 @@ const VALUE_IN_SUMMARY: usize = 60;
 pub struct Comparison {
     /// The two inputs, and below them all that differs.
     pub root: Node,
-    /// Why they differ, real changes first. Empty exactly if they are the same.
+    /// Why they differ, real changes first. Empty if they are the same, as far as they were compared.
     pub causes: Vec<Cause>,
     /// Whether a limit kept some part from being compared in full.
     pub is_incomplete: bool,
+    /// The places of those parts.
+    pub gaps: Vec<Vec<String>>,
+    /// Whether the causes were inferred from the text of a stored report, and not checked against the files.
+    pub is_inferred: bool,
 }
 
 /// One change, wherever it was seen.
@@ -37,12 +41,11 @@ pub struct Cause {
 impl Comparison {
     /// Groups the findings of a tree into causes, and notes on each node what follows there.
     pub fn explain(mut root: Node) -> Self {
-        let is_incomplete = root.has_finding(&|finding| matches!(finding, Finding::Incomplete));
         let mut collector = Collector::default();
         collector.visit(&mut root, 0);
         let mut causes: Vec<_> = collector.drafts.into_iter().map(Draft::finish).collect();
         causes.sort_by_key(|cause| cause.kind);
-        Self { root, causes, is_incomplete }
+        Self { root, causes, is_incomplete: !collector.gaps.is_empty(), gaps: collector.gaps, is_inferred: false }
     }
 
     /// Whether the inputs count as the same once causes of the `ignored` kinds are accepted.
@@ -57,6 +60,7 @@ struct Collector {
     by_group: HashMap<(Kind, Group, usize), usize>,
     path: Vec<String>,
     files: usize,
+    gaps: Vec<Vec<String>>,
 }
 
 /// What a subtree hands to its parent.
@@ -79,6 +83,7 @@ impl Collector {
             match finding {
                 Finding::Cause(evidence) => outcome.consider(Some((evidence.kind, self.add(evidence, file)))),
                 Finding::Follows(consequence) => consequence.add_to(&mut outcome.unclaimed),
+                Finding::Incomplete if self.gaps.last() != Some(&self.path) => self.gaps.push(self.path.clone()),
                 Finding::Accounted | Finding::Incomplete => {}
             }
         }

@@ -6,10 +6,13 @@ use std::path::Path;
 
 use bytes::Bytes;
 use whydiff_formats::text::printable;
-use whydiff_formats::{Artifact, Budget, Content, Error, Input, folder, identify};
+use whydiff_formats::{Artifact, Budget, Container, Content, Error, Input, Shape, identify};
 
 use crate::container::{self, DebugFiles, Ledger};
-use crate::{Comparison, Evidence, Finding, Group, Kind, Node, Options, Pair, Side, elf, ir, opaque, text};
+use crate::{
+    Attachment, Comparison, DebugPackages, Evidence, Finding, Group, Kind, Node, Options, Pair, Side, disk, elf, ir,
+    opaque, text,
+};
 
 /// Compares two files or folders, to any depth.
 ///
@@ -18,12 +21,37 @@ use crate::{Comparison, Evidence, Finding, Group, Kind, Node, Options, Pair, Sid
 /// Only if this machine cannot read an input or write a temporary file. A damaged input is a difference.
 pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, Error> {
     let paths = Pair::new(old, new);
-    let contents = Pair::new(Content::of_operand(old)?, Content::of_operand(new)?);
+    let is_absent = paths.map(|path| options.absent_is_empty && matches!(path.try_exists(), Ok(false)));
+    let open = |side: Side| match is_absent[side] && !is_absent[side.other()] {
+        true => Ok(Content::Missing),
+        false => Content::of_operand(paths[side]),
+    };
+    let contents = Pair::new(open(Side::Old)?, open(Side::New)?);
+    if paths.any(|path| options.exclusions.has_path(path)) {
+        return Ok(conclude(Node::default(), paths, options));
+    }
     let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
-    let context = Context { options, budget: &budget, depth: 0, records: None, described: None, debug_files: None };
+    let beside = (options.debug_packages == DebugPackages::Beside).then(|| paths.map(disk::beside));
+    let debug_files = beside.and_then(|folders| DebugFiles::among(folders.as_ref().map(|folder| &folder.members[..])));
+    let debug_files = debug_files.as_ref();
+    let context =
+        Context { options, budget: &budget, depth: 0, path: &[], records: None, described: None, debug_files };
     let names = paths.map(|path| Bytes::copy_from_slice(path.as_os_str().as_bytes()));
-    let root = context.compare_contents(contents.as_ref(), names.as_ref(), paths.map(Path::parent))?;
-    Ok(Comparison::explain(Node { names: names.map(|name| printable(&name).into()), is_file: true, ..root }))
+    let mut root = match Side::BOTH.into_iter().find(|&side| is_absent[side.other()]) {
+        Some(side) => context.compare_lone(side, &contents[side], &names[side])?,
+        None => context.compare_contents(contents.as_ref(), names.as_ref(), paths.map(Path::parent))?,
+    };
+    if options.input_metadata && !is_absent.any(|&is_absent| is_absent) {
+        container::compare_fields(context, paths.map(disk::metadata).as_ref().map(Vec::as_slice), &mut root);
+    }
+    Ok(conclude(root, paths, options))
+}
+
+pub(crate) fn conclude(root: Node, paths: Pair<&Path>, options: &Options) -> Comparison {
+    let names = paths.map(|path| printable(path.as_os_str().as_bytes()).into());
+    let mut root = Node { names, is_file: true, ..root };
+    options.exclusions.apply(&mut root);
+    Comparison::explain(root)
 }
 
 /// What a comparer needs to know beyond its two inputs.
@@ -32,6 +60,8 @@ pub(crate) struct Context<'c> {
     pub(crate) options: &'c Options,
     pub(crate) budget: &'c Budget,
     pub(crate) depth: usize,
+    /// The members that lead here; kept only under a deadline.
+    pub(crate) path: &'c [String],
     /// Where the next archive down records its changed members.
     pub(crate) records: Option<&'c Ledger>,
     /// The changed files that these inputs may hold checksums of.
@@ -58,7 +88,7 @@ impl Context<'_> {
                 return Ok(Node::default());
             }
             (Content::Folder(old), Content::Folder(new)) => {
-                let (old, new) = (folder::read(old)?, folder::read(new)?);
+                let (old, new) = (disk::read_folder(old, self.options)?, disk::read_folder(new, self.options)?);
                 return container::compare(self, Pair::new(&old, &new));
             }
             (Content::Folder(_), _) | (_, Content::Folder(_)) => {
@@ -91,6 +121,29 @@ impl Context<'_> {
         Ok(node)
     }
 
+    /// Reports a file that only `side` has, with its content if absent files count as empty.
+    pub(crate) fn compare_lone(self, side: Side, content: &Content, name: &Bytes) -> Result<Node, Error> {
+        let (kind, which) = if side == Side::Old { (Kind::Removed, "first") } else { (Kind::Added, "second") };
+        let context = Self { records: None, described: None, ..self };
+        let mut node = match content {
+            _ if !self.options.absent_is_empty => Node::default(),
+            Content::None | Content::Missing => Node::default(),
+            Content::Folder(path) => {
+                let (folder, empty) = (disk::read_folder(path, self.options)?, Container::new(Shape::Folder));
+                container::compare(context, Pair::from_fn(|of| if of == side { &folder } else { &empty }))?
+            }
+            _ => {
+                let empty = Content::Bytes(Bytes::new());
+                let contents = Pair::from_fn(|of| if of == side { content } else { &empty });
+                context.compare_contents(contents, Pair::both(name), Pair::both(None))?
+            }
+        };
+        forget_causes(&mut node);
+        node.comments.insert(0, format!("Only in the {which}"));
+        node.blame(Evidence::counted(kind, 1, "member", kind.name()));
+        Ok(node)
+    }
+
     /// Whether equal bytes may still be wrong, because they describe files that changed.
     pub(crate) fn may_be_stale(self) -> bool {
         self.described.is_some_and(Ledger::has_changes)
@@ -115,8 +168,10 @@ impl Context<'_> {
             return Ok(Node::default());
         }
         let mut node = if self.depth > self.options.max_depth {
-            let mut node = stopped(format!("nested more than {} levels deep", self.options.max_depth));
-            node.absorb(opaque::compare(self, bytes.map(|bytes| &bytes[..])));
+            let mut node = stopped(format!("it differs, and is nested {} levels deep", self.options.max_depth + 1));
+            if self.options.full {
+                node.absorb(opaque::compare(self, bytes.map(|bytes| &bytes[..])));
+            }
             node
         } else {
             // A fault in a reader costs only this member's view.
@@ -127,6 +182,7 @@ impl Context<'_> {
             node = Node { comments: node.comments, ..Node::default() };
             node.absorb(opaque::compare_with_embedded(self, bytes)?);
         }
+        node.attachment = node.attachment.or_else(|| Attachment::of_images(bytes).filter(|_| !is_same));
         Ok(node)
     }
 
@@ -146,15 +202,21 @@ impl Context<'_> {
                 container::compare(self, Pair::new(old, new))
             }
             _ if bytes.is_same() => Ok(Node::default()),
+            (Artifact::Container(only), _) | (_, Artifact::Container(only))
+                if self.options.absent_is_empty && bytes.any(|bytes| bytes.is_empty()) =>
+            {
+                let empty = Container::new(only.shape);
+                container::compare(self, bytes.map(|bytes| if bytes.is_empty() { &empty } else { only }))
+            }
             (Artifact::Elf(old), Artifact::Elf(new)) => elf::compare(self, Pair::new(old, new), bytes),
-            (Artifact::Ir(old), Artifact::Ir(new)) => Ok(ir::compare(Pair::new(old, new))),
+            (Artifact::Ir(old), Artifact::Ir(new)) => Ok(ir::compare(self.options, Pair::new(old, new))),
             (Artifact::Text(old), Artifact::Text(new)) => {
                 let as_machine_ir = crate::machine_ir::compare(names, bytes.map(|bytes| &bytes[..]));
-                Ok(as_machine_ir.unwrap_or_else(|| text::compare_files(Pair::new(old, new))))
+                Ok(as_machine_ir.unwrap_or_else(|| text::compare_files(self.options, Pair::new(old, new))))
             }
             (Artifact::Opaque, Artifact::Opaque) => Ok(Node::default()),
             _ => match bytes.map(|bytes| whydiff_formats::text::Text::new(bytes)).transpose() {
-                Some(texts) => Ok(text::compare_files(texts.as_ref())),
+                Some(texts) => Ok(text::compare_files(self.options, texts.as_ref())),
                 None => Ok(remark(format!(
                     "The formats differ ({} and {}), so the bytes are compared",
                     names.old, names.new
@@ -162,6 +224,11 @@ impl Context<'_> {
             },
         }
     }
+}
+
+fn forget_causes(node: &mut Node) {
+    node.findings.retain(|finding| matches!(finding, Finding::Incomplete));
+    node.children.iter_mut().for_each(forget_causes);
 }
 
 fn remark(comment: impl Into<String>) -> Node {

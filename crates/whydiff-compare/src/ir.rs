@@ -8,7 +8,7 @@ use whydiff_ir::compare::{Change, Class, Hunk, Side as From, Subject, USE_LIST_O
 use crate::recognise::Explanation;
 use crate::{Evidence, Group, Kind, Node, Pair, text, unified};
 
-pub(crate) fn compare(bytes: Pair<&[u8]>) -> Node {
+pub(crate) fn compare(options: &crate::Options, bytes: Pair<&[u8]>) -> Node {
     let mut node = Node::default();
     let comparison = match whydiff_ir::compare::compare(bytes.old, bytes.new) {
         Ok(comparison) => comparison,
@@ -16,7 +16,7 @@ pub(crate) fn compare(bytes: Pair<&[u8]>) -> Node {
             let reason = error.to_string();
             node.comments.push(format!("Not compared as LLVM IR: {}", reason.lines().next().unwrap_or_default()));
             if let Some(texts) = bytes.map(Text::new).transpose() {
-                node.absorb(text::compare_files(texts.as_ref()));
+                node.absorb(text::compare_files(options, texts.as_ref()));
             }
             return node;
         }

@@ -15,10 +15,14 @@
 //! ```
 
 pub mod align;
+mod attachment;
 mod causes;
 mod container;
+mod deadline;
+mod disk;
 mod elf;
 mod engine;
+mod exclusions;
 mod finding;
 mod hints;
 mod ir;
@@ -32,10 +36,13 @@ mod tree;
 mod unified;
 pub mod words;
 
+pub use attachment::{Attachment, Fate, Image, LayoutPart};
 pub use causes::{Cause, Comparison};
 pub use engine::compare;
+pub use exclusions::{Exclusions, Metadata, PatternError};
 pub use finding::{Consequence, Evidence, Finding, Group, Statement};
-pub use options::{Options, Progress};
+pub use options::{DebugPackages, Options, Progress};
 pub use pair::{Pair, Side};
+pub use text::explain as explain_lines;
 pub use tree::Node;
 pub use whydiff_formats::{Error, Kind};

@@ -9,10 +9,10 @@ use whydiff_formats::text::{Encoding, Text, printable};
 use crate::align::{self, Hunk, slices};
 use crate::recognise::Explanation;
 use crate::words::counted;
-use crate::{Evidence, Group, Kind, Node, Pair, Side, unified};
+use crate::{Evidence, Finding, Group, Kind, Node, Options, Pair, Side, unified};
 
 /// Compares two text files. A change of encoding or of line ends is named once, and not shown on every line.
-pub(crate) fn compare_files(texts: Pair<&Text<'_>>) -> Node {
+pub(crate) fn compare_files(options: &Options, texts: Pair<&Text<'_>>) -> Node {
     let mut node = Node::default();
     let encodings = texts.map(|text| text.encoding);
     // ASCII is a part of the others, so text that gains an accent has not changed its encoding.
@@ -29,7 +29,11 @@ pub(crate) fn compare_files(texts: Pair<&Text<'_>>) -> Node {
         }
         contents = contents.zip(ends).map(|(text, end)| end.to_line_feeds(text));
     }
-    node.absorb(compare(contents.as_ref().map(|text| &text[..]), None));
+    let masked = contents.as_ref().map(|text| options.exclusions.masked(text));
+    if options.exclusions.has_masks() && masked.is_same() && !contents.is_same() {
+        node.findings.push(Finding::Accounted);
+    }
+    node.absorb(compare_showing(masked.as_ref().map(|text| &text[..]), None, options.context_lines));
     node
 }
 
@@ -76,6 +80,10 @@ impl LineEnd {
 
 /// Compares two texts line by line. Any change is of the `known` kind, if one is given.
 pub(crate) fn compare(texts: Pair<&[u8]>, known: Option<Kind>) -> Node {
+    compare_showing(texts, known, unified::CONTEXT)
+}
+
+fn compare_showing(texts: Pair<&[u8]>, known: Option<Kind>, context: usize) -> Node {
     let lines = texts.map(|text| text.lines_with_terminator().collect::<Vec<_>>());
     let lines = lines.as_ref().map(Vec::as_slice);
     let hunks = align::diff(lines);
@@ -83,14 +91,14 @@ pub(crate) fn compare(texts: Pair<&[u8]>, known: Option<Kind>) -> Node {
         Some(line) => out.push_str(&printable(line)),
         None => out.extend([&printable(lines[side][line]), "\n\\ No newline at end of file"]),
     };
-    let diff = unified::render(&hunks, lines.map(<[_]>::len), unified::CONTEXT, &mut write);
+    let diff = unified::render(&hunks, lines.map(<[_]>::len), context, &mut write);
     let mut node = Node { diff, ..Node::default() };
     explain(lines, &hunks, known, "line").into_iter().for_each(|evidence| node.blame(evidence));
     node
 }
 
 /// The causes of `hunks` among lines, or among other things called `noun`.
-pub(crate) fn explain(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, noun: &'static str) -> Vec<Evidence> {
+pub fn explain(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, noun: &'static str) -> Vec<Evidence> {
     let changed =
         Pair::from_fn(|side| hunks.iter().flat_map(|hunk| &lines[side][hunk[side].clone()]).collect::<Vec<_>>());
     if changed.all(Vec::is_empty) {

@@ -1,6 +1,6 @@
 //! The tree of differences.
 
-use crate::{Consequence, Evidence, Finding, Pair};
+use crate::{Attachment, Consequence, Evidence, Finding, Pair};
 
 /// Two things that differ. All its text is safe to print: controls from the inputs are escaped.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +17,8 @@ pub struct Node {
     pub findings: Vec<Finding>,
     /// Whether they are whole files or members, and not views or parts of one.
     pub is_file: bool,
+    /// What a report may draw of them.
+    pub attachment: Option<Box<Attachment>>,
 }
 
 impl Node {
@@ -50,6 +52,7 @@ impl Node {
         self.diff += &other.diff;
         self.children.extend(other.children);
         self.findings.extend(other.findings);
+        self.attachment = self.attachment.take().or(other.attachment);
     }
 
     /// Whether it has nothing to say.

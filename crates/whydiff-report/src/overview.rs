@@ -3,17 +3,36 @@
 use whydiff_compare::words::{counted, shortened};
 use whydiff_compare::{Cause, Comparison, Node};
 
+const GAPS_NAMED: usize = 4;
 const EXCERPT_LINES: usize = 6;
 const EXCERPT_WIDTH: usize = 110;
 
 pub(crate) fn headline(comparison: &Comparison) -> String {
     let causes = counted(comparison.causes.len(), "cause");
     match (comparison.causes.len(), comparison.is_incomplete) {
-        (0, _) => "No differences".into(),
+        (0, false) => "No differences".into(),
+        (0, true) => "No cause found, but some parts were not compared".into(),
         (_, true) => format!("{causes} found; some parts were not compared in full"),
+        _ if comparison.is_inferred => format!("{causes} inferred"),
         (1, false) => format!("{causes} explains every difference"),
         (_, false) => format!("{causes} explain every difference"),
     }
+}
+
+/// What a reader must know to trust the causes.
+pub(crate) fn caveats(comparison: &Comparison) -> Vec<String> {
+    let (mut caveats, gaps) = (Vec::new(), &comparison.gaps);
+    if comparison.is_inferred {
+        caveats.push(
+            "The causes are inferred from the text of diffoscope's report, not checked against the files.".into(),
+        );
+    }
+    let lead = if comparison.is_inferred { "The stored report was cut short at" } else { "Not compared in full:" };
+    caveats.extend(gaps.iter().take(GAPS_NAMED).map(|gap| format!("{lead} {}", short_place(&comparison.root, gap))));
+    if gaps.len() > GAPS_NAMED {
+        caveats.push(format!("{lead} {}, marked in the tree", counted(gaps.len() - GAPS_NAMED, "more place")));
+    }
+    caveats
 }
 
 /// The nodes along `place`, as far as it names nodes.

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use whydiff_compare::words::counted;
 use whydiff_compare::{Cause, Comparison, Kind, Node};
 
-use crate::overview::{excerpt, headline, short_place};
+use crate::Limits;
+use crate::limits::{SIZE_REACHED, lines_cut, split_diff};
+use crate::overview::{caveats, excerpt, headline, short_place};
 
 /// Causes after this many of one kind get one line each, and no excerpt.
 const IN_FULL_PER_KIND: usize = 3;
@@ -20,6 +22,8 @@ pub struct Style {
     pub colour: bool,
     /// List every cause in full, however many there are.
     pub full: bool,
+    /// How much of the tree to write.
+    pub limits: Limits,
 }
 
 #[derive(Clone, Copy)]
@@ -34,26 +38,36 @@ enum Paint {
 
 /// Writes the report; nothing if there is nothing to say.
 pub fn write(comparison: &Comparison, style: Style, out: &mut dyn Write) -> io::Result<()> {
-    if comparison.causes.is_empty() && comparison.root.is_empty() {
+    if comparison.is_acceptable(&[]) && comparison.root.is_empty() {
         return Ok(());
     }
-    let mut writer = Writer { out: io::BufWriter::with_capacity(1 << 16, out), style, root: &comparison.root };
+    let out = io::BufWriter::with_capacity(1 << 16, out);
+    let mut writer = Writer { out, style, root: &comparison.root, written: 0, most: usize::MAX };
     writer.line("", Paint::Bold, &headline(comparison))?;
+    caveats(comparison).iter().try_for_each(|caveat| writer.line("", Paint::Plain, caveat))?;
     writer.causes(&comparison.causes)?;
     writer.line("", Paint::Plain, "")?;
     writer.line("", Paint::Bold, &format!("--- {}", comparison.root.names.old))?;
     writer.line("", Paint::Bold, &format!("+++ {}", comparison.root.names.new))?;
+    writer.most = style.limits.bytes.map_or(usize::MAX, |bytes| bytes.saturating_sub(SIZE_REACHED.len() + 1));
+    writer.written = writer.written.min(writer.most);
     writer.body(&comparison.root, &mut String::new())?;
+    if writer.written > writer.most {
+        writeln!(writer.out, "{SIZE_REACHED}")?;
+    }
     writer.out.flush()
 }
 
-struct Writer<'w> {
-    out: io::BufWriter<&'w mut dyn Write>,
+struct Writer<'w, W: Write> {
+    out: io::BufWriter<W>,
     style: Style,
     root: &'w Node,
+    /// Counts on past `most`, from where nothing is written.
+    written: usize,
+    most: usize,
 }
 
-impl Writer<'_> {
+impl<W: Write> Writer<'_, W> {
     fn line(&mut self, prefix: &str, paint: Paint, text: &str) -> io::Result<()> {
         let (start, end) = match paint {
             Paint::Plain => ("", "\n"),
@@ -64,6 +78,10 @@ impl Writer<'_> {
             Paint::Added => ("\x1b[32m", "\x1b[0m\n"),
             Paint::Heading => ("\x1b[36m", "\x1b[0m\n"),
         };
+        self.written += prefix.len() + start.len() + text.len() + end.len();
+        if self.written > self.most {
+            return Ok(());
+        }
         [prefix, start, text, end].iter().try_for_each(|part| self.out.write_all(part.as_bytes()))
     }
 
@@ -124,7 +142,11 @@ impl Writer<'_> {
     fn body(&mut self, node: &Node, prefix: &mut String) -> io::Result<()> {
         let margin = if prefix.is_empty() { "│┄ ".into() } else { format!("{}┄ ", prefix.trim_end()) };
         node.comments.iter().try_for_each(|comment| self.line(&margin, Paint::Dim, comment))?;
-        node.diff.split_terminator('\n').try_for_each(|line| self.diff_line(prefix, line))?;
+        let (shown, rest) = split_diff(&node.diff, self.style.limits.diff_lines);
+        shown.split_terminator('\n').try_for_each(|line| self.diff_line(prefix, line))?;
+        if !rest.is_empty() {
+            self.line(&margin, Paint::Dim, &lines_cut(rest))?;
+        }
         for child in &node.children {
             if child.names.is_same() {
                 self.line(&format!("{prefix}├── "), Paint::Bold, &child.names.old)?;

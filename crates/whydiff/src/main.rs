@@ -1,13 +1,13 @@
 //! The whydiff command line.
 
 mod commands;
+mod input;
 mod output;
 mod progress;
 
 use std::panic;
 use std::process::ExitCode;
 
-use clap::Parser;
 use whydiff_formats::text::printable;
 
 #[global_allocator]
@@ -17,7 +17,7 @@ const TROUBLE: u8 = 2;
 
 fn main() -> ExitCode {
     panic::set_hook(Box::new(|fault| complain(&format!("internal fault, please report it: {fault}"))));
-    match panic::catch_unwind(|| commands::Cli::parse().run()) {
+    match panic::catch_unwind(commands::run) {
         Ok(Ok(status)) => return status,
         Ok(Err(error)) => complain(&format!("{error:#}")),
         Err(_) => {}

@@ -61,7 +61,7 @@ pub fn slices<'a, T>(all: Pair<&'a [T]>, hunk: &Hunk) -> Pair<&'a [T]> {
 }
 
 /// `within` less the items that its two sides start and end with in common.
-pub(crate) fn trim<T: Eq>(all: Pair<&[T]>, within: Hunk) -> Hunk {
+pub fn trim<T: Eq>(all: Pair<&[T]>, within: Hunk) -> Hunk {
     const BLOCK: usize = 256;
     let Pair { old, new } = slices(all, &within);
     let most = old.len().min(new.len());
@@ -168,7 +168,7 @@ pub(crate) fn in_order<T: Ord>(values: &[T]) -> Vec<bool> {
 }
 
 /// How many of `values` must move for them to rise.
-pub(crate) fn count_moved<T: Ord>(values: impl IntoIterator<Item = T>) -> usize {
+pub fn count_moved<T: Ord>(values: impl IntoIterator<Item = T>) -> usize {
     in_order(&values.into_iter().collect::<Vec<_>>()).into_iter().filter(|kept| !kept).count()
 }
 

@@ -28,7 +28,7 @@ pub(crate) fn debug_file_path(build_id: &[u8]) -> String {
 }
 
 impl DebugFiles {
-    pub(super) fn among(members: Pair<&[Member]>) -> Option<Self> {
+    pub(crate) fn among(members: Pair<&[Member]>) -> Option<Self> {
         let is_debug_package = |member: &&Member| {
             member.name.ends_with(b"deb") && (member.name.contains_str("-dbgsym_") || member.name.contains_str("-dbg_"))
         };

@@ -80,7 +80,7 @@ impl Change {
 }
 
 /// Adds what differs among a container's own fields to its `node`.
-pub(super) fn compare(context: Context<'_>, fields: Pair<&[Field]>, node: &mut Node) {
+pub(crate) fn compare(context: Context<'_>, fields: Pair<&[Field]>, node: &mut Node) {
     let mut header = Node::named("header");
     let mut rows = Rows::default();
     for change in changes(fields) {

@@ -8,12 +8,12 @@ use whydiff_formats::text::printable;
 use whydiff_formats::{Member, Role, Shape};
 
 use super::fields::{self, Change};
-use super::{Entry, name_after, renames};
+use super::{Entry, is_excluded, name_after, renames};
 use crate::align::{self, Matching, count_moved};
 use crate::engine::Context;
 use crate::unified::{self, Rows};
 use crate::words::counted;
-use crate::{Evidence, Group, Kind, Node, Pair, hints};
+use crate::{Evidence, Finding, Group, Kind, Node, Pair, hints};
 
 /// A change that this many members share is told once.
 const TOLD_ONCE_FROM: usize = 3;
@@ -28,13 +28,31 @@ pub(super) fn compare(
     compared: &mut [Node],
 ) -> Node {
     let mut list = Node::named("file list");
-    let changes: Vec<Vec<Change>> =
+    let exclusions = &context.options.exclusions;
+    let mut changes: Vec<Vec<Change>> =
         entries.iter().map(|entry| entry.transpose().map(changes).unwrap_or_default()).collect();
+    for (entry, changes) in entries.iter().zip(&mut changes).filter(|(_, changes)| !changes.is_empty()) {
+        let lines = || entry.map(|member| member.map(full_line).unwrap_or_default());
+        let masks_line = |lines: Pair<String>| {
+            !lines.is_same() && lines.as_ref().map(|line| exclusions.masked(line.as_bytes())).is_same()
+        };
+        let is_dropped = is_excluded(context, entry) || (exclusions.has_masks() && masks_line(lines()));
+        let is_metadata =
+            |change: &Change| matches!(change.role, Role::Cause(kind) if exclusions.has_metadata(shape, kind));
+        let before = changes.len();
+        changes.retain(|change| !is_dropped && !is_metadata(change));
+        if changes.len() < before && list.findings.is_empty() {
+            list.findings.push(Finding::Accounted);
+        }
+    }
     let mut counts: HashMap<&Change, usize> = HashMap::default();
     changes.iter().flatten().for_each(|change| *counts.entry(change).or_default() += 1);
 
     let mut rows = Rows::default();
     for ((entry, changes), node) in entries.iter().zip(&changes).zip(compared) {
+        if is_excluded(context, entry) {
+            continue;
+        }
         let mut is_listed = entry.any(Option::is_none);
         for change in changes {
             let count = counts[change];
@@ -73,7 +91,11 @@ pub(super) fn compare(
     list.diff = rows.finish();
 
     let kept_name = |pair: &Pair<usize>| members.old[pair.old].name == members.new[pair.new].name;
-    let moved = count_moved(matching.pairs().filter(kept_name).map(|pair| pair.new));
+    let counts = |pair: &Pair<usize>| kept_name(pair) && !exclusions.has_member(&members.old[pair.old]);
+    let moved = count_moved(matching.pairs().filter(counts).map(|pair| pair.new));
+    if moved == 0 && !matching.pairs().filter(kept_name).is_sorted_by_key(|pair| pair.new) {
+        list.findings.push(Finding::Accounted);
+    }
     if moved > 0 && shape == Shape::Archive {
         let names = members.map(|members| members.iter().map(|m| printable(&m.name).into_owned()).collect::<Vec<_>>());
         let mut order = Node { diff: unified::of_lines(names.as_ref().map(Vec::as_slice), 1), ..Node::named("order") };

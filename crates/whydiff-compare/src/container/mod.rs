@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 pub(crate) use debug_files::{DebugFiles, debug_file_path};
+pub(crate) use fields::compare as compare_fields;
 pub(crate) use ledger::Ledger;
 use rayon::prelude::*;
 use whydiff_formats::text::printable;
@@ -19,7 +20,7 @@ use whydiff_formats::{Container, Content, Describes, Error, Member, Shape, View}
 use crate::align::{Matching, count_moved};
 use crate::engine::Context;
 use crate::words::grouped;
-use crate::{Evidence, Kind, Node, Pair, Side, opaque, text};
+use crate::{DebugPackages, Evidence, Finding, Kind, Node, Pair, Side, opaque, text};
 
 /// A member with its partner, if it has one.
 type Entry<'m> = Pair<Option<&'m Member>>;
@@ -45,7 +46,7 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
     let has_claims = || containers.old.views.iter().any(|view| !view.claims.is_empty()) && !members.old.is_empty();
     let scope = entries.iter().find_map(describes).or_else(|| has_claims().then_some(Describes::Siblings));
     let ledger = scope.map(Ledger::new);
-    let debug_files = DebugFiles::among(members);
+    let debug_files = DebugFiles::among(members).filter(|_| context.options.debug_packages != DebugPackages::Unused);
     let context = Context { debug_files: debug_files.as_ref().or(context.debug_files), ..context };
     let mut compared = compare_members(context, shape, &entries, ledger.as_ref())?;
 
@@ -112,8 +113,11 @@ fn compare_members(
             let entry = &entries[position];
             // Of a package's control files only the checksums can be stale, and opening the others is no use.
             let holds_checksums = shape == Shape::Stream || entry.old.is_some_and(|member| member.may_hold_checksums());
-            let node =
-                compare_entry(Context { described: inner.described.filter(|_| holds_checksums), ..inner }, entry);
+            let inner = Context { described: inner.described.filter(|_| holds_checksums), ..inner };
+            let node = match is_excluded(context, entry) {
+                true => Ok(pass_over(context, shape, entry)),
+                false => inner.in_time(|| names(entry), |inner| compare_entry(inner, entry)),
+            };
             progress.done.fetch_add(size(entry), Relaxed);
             node
         };
@@ -141,11 +145,12 @@ fn compare_entry(context: Context<'_>, entry: &Entry<'_>) -> Result<Node, Error>
         }
         (Some(old), Some(new)) => node.comments.push(format!("A {} became a {}", old.kind.name(), new.kind.name())),
         (None, None) => node.comments.push("Listed, but missing".into()),
-        (old, _) => {
-            let (kind, which) = if old.is_some() { (Kind::Removed, "first") } else { (Kind::Added, "second") };
-            let missing = if entry.any(is_missing) { "; the other lists it, but it is missing" } else { "" };
-            node.comments.push(format!("Only in the {which}{missing}"));
-            node.blame(Evidence::counted(kind, 1, "member", kind.name()));
+        (Some(only), None) | (None, Some(only)) => {
+            let side = if present.old.is_some() { Side::Old } else { Side::New };
+            node = context.compare_lone(side, &only.content, &only.name)?;
+            if entry.any(is_missing) {
+                node.comments[0] += "; the other lists it, but it is missing";
+            }
         }
     }
     if !node.is_empty() {
@@ -154,9 +159,36 @@ fn compare_entry(context: Context<'_>, entry: &Entry<'_>) -> Result<Node, Error>
     Ok(node)
 }
 
-fn name_after(node: &mut Node, entry: &Entry<'_>) {
+fn is_excluded(context: Context<'_>, entry: &Entry<'_>) -> bool {
+    let matches = |member: &Member| context.options.exclusions.has_member(member);
+    match entry.transpose() {
+        // A file must not get out of sight by looking like an excluded one.
+        Some(members) if members.old.name != members.new.name => members.all(|member| matches(member)),
+        _ => entry.any(|member| member.is_some_and(matches)),
+    }
+}
+
+/// An excluded member accounts for its archive's bytes and for checksums of it, but only if it differs.
+fn pass_over(context: Context<'_>, shape: Shape, entry: &Entry<'_>) -> Node {
+    let has_bytes = |member: &&Member| member.content.size().is_some();
+    let bytes =
+        entry.map(|member| member.filter(has_bytes).and_then(|member| member.content.load(context.budget).ok()));
+    let fields = entry.map(|member| member.map(|member| member.fields().collect::<Vec<_>>()));
+    let mut node = Node::default();
+    if !bytes.is_same() || (shape != Shape::Folder && !fields.is_same()) {
+        node.findings.push(Finding::Accounted);
+        name_after(&mut node, entry);
+    }
+    node
+}
+
+fn names(entry: &Entry<'_>) -> Pair<String> {
     let name = |side: Side| entry[side].or(entry[side.other()]).map(|member| printable(&member.name).into_owned());
-    node.names = Pair::from_fn(|side| name(side).unwrap_or_default());
+    Pair::from_fn(|side| name(side).unwrap_or_default())
+}
+
+fn name_after(node: &mut Node, entry: &Entry<'_>) {
+    node.names = names(entry);
     node.is_file = true;
 }
 

@@ -12,9 +12,6 @@ use crate::align::{Matching, Sketch, most_alike};
 use crate::engine::Context;
 use crate::{Pair, Side};
 
-/// How alike, in percent, the contents of two files with unrelated names must be.
-const NEARLY_THE_SAME: usize = 50;
-
 static VERSION_OR_HASH: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x-u) \.build-id/[0-9a-f]{2}(?:/[0-9a-f]+)? | \b[0-9a-f]{8,}\b
         | (?:[-_.]v?\d+|\d+\.\d+) (?:[.+~-](?:[a-z]{1,5}\d+)+ | [.+~-]\d+ | [a-z]\d*\b)*";
@@ -24,9 +21,7 @@ static VERSION_OR_HASH: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) fn pair_members(context: Context<'_>, members: Pair<&[Member]>) -> Matching {
     let mut matching = Matching::by_key(members, |side, position| &members[side][position].name);
     let has_candidates = |matching: &Matching| Side::BOTH.iter().all(|&side| matching.alone(side).next().is_some());
-    if !has_candidates(&matching) {
-        return matching;
-    }
+    let Some(likeness) = context.options.rename_likeness.filter(|_| has_candidates(&matching)) else { return matching };
     // A folder at the top is renamed more often than anything below it, so fewer versions are taken out first.
     let outline = |side: Side, position: usize, versions: usize| {
         let member = &members[side][position];
@@ -47,7 +42,7 @@ pub(super) fn pair_members(context: Context<'_>, members: Pair<&[Member]>) -> Ma
     });
     let sketches = sketches.as_ref().map(Vec::as_slice);
     let is_one_family = |pair: &Pair<usize>| outline(Side::Old, pair.old, 0) == outline(Side::New, pair.new, 0);
-    for pair in most_alike(sketches, 1).into_iter().filter(is_one_family).chain(most_alike(sketches, NEARLY_THE_SAME)) {
+    for pair in most_alike(sketches, 1).into_iter().filter(is_one_family).chain(most_alike(sketches, likeness)) {
         matching.join(pair);
     }
     let is_in_build_id_tree = |side: Side, position: usize| members[side][position].name.contains_str(".build-id/");

@@ -13,6 +13,7 @@ mod layout;
 mod links;
 mod map;
 mod naming;
+mod picture;
 mod sections;
 mod tables;
 mod tally;
@@ -82,6 +83,7 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
     if code.changes.has_cause {
         group_code_causes(&mut node, Group::Change(code.changes.fingerprint));
     }
+    picture::attach(&sections, &mut node);
     Ok(node)
 }
 
