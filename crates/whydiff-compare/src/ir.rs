@@ -6,6 +6,7 @@ use whydiff_formats::text::{Text, printable};
 use whydiff_ir::compare::{Change, Class, Hunk, Side as From, Subject, USE_LIST_ORDER};
 
 use crate::recognise::Explanation;
+use crate::words::grouped;
 use crate::{Evidence, Group, Kind, Node, Pair, text, unified};
 
 pub(crate) fn compare(options: &crate::Options, bytes: Pair<&[u8]>) -> Node {
@@ -92,9 +93,12 @@ fn evidence(change: &Change, function_count: usize) -> Vec<Evidence> {
     };
     let apart = |evidence: Evidence| evidence.in_group(Group::of(("LLVM IR", change.class)));
     vec![match (change.class, noun) {
-        (Class::Code, Some(noun)) if is_function && verb == "changed" && function_count > 1 => {
-            Evidence::counted(Kind::Code, 1, noun, format!("of the module's {function_count} changed"))
-        }
+        (Class::Code, Some(noun)) if is_function && verb == "changed" && function_count > 1 => Evidence::counted(
+            Kind::Code,
+            1,
+            noun,
+            format!("of the module's {} changed", grouped(function_count as u64)),
+        ),
         (Class::Code, Some(noun)) => Evidence::counted(Kind::Code, 1, noun, verb),
         (Class::Code, None) => Evidence::plain(Kind::Code, format!("{name} {verb}")),
         (Class::Debug, Some(noun)) => {

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::model::{
     Attachment, Attribute, AttributeListId, ConstantId, ConstantKind, Detail, FieldValue, GlobalId, Metadata,
-    MetadataId, Scope, Text, Type, TypeId, Value,
+    MetadataId, Scope, StructId, Text, Type, TypeId, Value,
 };
 
 /// A set of indices that grows as needed.
@@ -56,6 +56,8 @@ pub struct Uses {
     /// The functions whose blocks have their addresses taken.
     pub labelled: Vec<GlobalId>,
     pub types: Marks,
+    /// The structures in the order in which they were found.
+    pub structs: Vec<StructId>,
     pub attribute_lists: Marks,
     pub module: PoolUses,
     /// Of the last body visited.
@@ -98,7 +100,10 @@ impl Uses {
         let mut waiting = vec![ty];
         while let Some(ty) = waiting.pop() {
             let body = match scope.types().get(ty) {
-                Type::Named(id) => scope.types().structs[id.index()].body,
+                Type::Named(id) => {
+                    self.structs.push(*id);
+                    scope.types().structs[id.index()].body
+                }
                 _ => None,
             };
             waiting.extend(scope.types().get(ty).parts().chain(body).filter(|part| self.types.insert(part.index())));

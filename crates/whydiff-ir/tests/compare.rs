@@ -136,6 +136,16 @@ fn renamed_values_are_no_change_to_the_code() {
 }
 
 #[test]
+fn renumbered_types_are_paired_by_their_uses() {
+    let function = |name: &str, number: u32| {
+        format!("%s.{number} = type {{ i8 }}\ndefine void @{name}() {{\n  %a = alloca %s.{number}\n  ret void\n}}\n")
+    };
+    let old = function("f", 1) + &function("g", 2) + &function("h", 3);
+    let new = function("added", 2) + &function("f", 3) + &function("g", 4) + &function("h", 5);
+    assert_eq!(summary(&compare(old.as_bytes(), new.as_bytes()).unwrap()), [(Class::Code, "added")]);
+}
+
+#[test]
 fn functions_in_another_order() {
     let (start, end) = (BASE.find("define internal").unwrap(), BASE.find("attributes").unwrap());
     let comparison = edited(BASE, &[(&BASE[start..end], ""), ("define", &format!("{}define", &BASE[start..end]))]);

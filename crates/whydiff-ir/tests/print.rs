@@ -127,6 +127,7 @@ fn a_syntax_error_says_where() {
         ("@a = global i8 0\n@a = global i8 1", "2:1: this is already defined"),
         ("@a = global float 0.1", "1:19: this is not a number that its type can hold"),
         ("@a = global [2 x i8] [i8 1]", "1:22: these members do not fit"),
+        ("@a =\u{A0}global i8 0", "1:5: the character U+00A0 may only"),
         ("!0 = !{!1}", "1:8: this metadata is not defined"),
         ("source_filename = \"a", "1:19: this string has no closing quote"),
     ];

@@ -10,7 +10,8 @@ use bstr::ByteSlice;
 use foldhash::HashMap;
 use sha1::{Digest, Sha1};
 
-use super::error::Result;
+use super::error::{Fault, Result};
+use super::operands::narrow;
 use super::stream::Record;
 use super::{Encoding, File};
 use crate::model::{Global, GlobalKind, Linkage, Module, Note, Topic, Value, Visibility};
@@ -25,13 +26,15 @@ impl File<'_> {
         let mut named = vec![Vec::new(); self.string_tables.len()];
         for (module, &table) in self.modules.iter().zip(&self.table_of_module) {
             let Some(encoding) = &module.encoding else { continue };
-            named.get_mut(table).into_iter().for_each(|named| named.extend_from_slice(&encoding.names));
-            notes.extend(encoding.hash_note(self.string_tables.get(table).copied().unwrap_or_default()));
+            let (strings, mut own) =
+                (self.string_tables.get(table).copied().unwrap_or_default(), encoding.names.clone());
+            notes.extend(encoding.hash_note(strings));
             encoding.name_tables(module, &mut notes);
-            if encoding.summary(module, &mut notes).is_err() {
+            if encoding.summary(module, strings, &mut own, &mut notes).is_err() {
                 let blocks = encoding.summaries.iter().map(|header| header.contents(encoding.bytes).escape_ascii());
                 notes.extend(blocks.map(|bytes| Note::new(Topic::Summary, format!("unreadable: {bytes}"))));
             }
+            named.get_mut(table).into_iter().for_each(|named| named.append(&mut own));
         }
         for &(bytes, table) in &self.symbol_tables {
             let strings = self.string_tables.get(table).copied().unwrap_or_default();
@@ -92,7 +95,14 @@ impl Encoding<'_> {
         }));
     }
 
-    fn summary(&self, module: &Module, notes: &mut Vec<Note>) -> Result<()> {
+    /// Adds the parts of the string table that it uses to `named`.
+    fn summary(
+        &self,
+        module: &Module,
+        strings: &[u8],
+        named: &mut Vec<Range<usize>>,
+        notes: &mut Vec<Note>,
+    ) -> Result<()> {
         let name = |number: u64| match self.numbered.values.get(usize::try_from(number).ok()?)?.value {
             Value::Global(id) => Some(module.name(id)),
             _ => None,
@@ -111,6 +121,7 @@ impl Encoding<'_> {
                     }
                     VARIABLE => at == 0 || at >= 3,
                     ALIAS => at != 1,
+                    COMPATIBLE_TABLES => at >= 3 && at % 2 == 1,
                     VIRTUAL_TABLE => {
                         let count = operands.get(3).map_or(0, |&count| count.min(operands.len() as u64) as usize);
                         at == 0 || at >= 4 && (at < 4 + count || (at - 4 - count).is_multiple_of(2))
@@ -118,7 +129,18 @@ impl Encoding<'_> {
                     _ => false,
                 };
                 let mut text = format!("summary record {}:", record.code);
-                for (at, &operand) in operands.iter().enumerate() {
+                let string_count = match record.code {
+                    CHECKED_DEFINITIONS | CHECKED_DECLARATIONS => operands.len() / 2,
+                    TYPE | COMPATIBLE_TABLES => 1,
+                    _ => 0,
+                };
+                for &[start, length] in operands.as_chunks().0.iter().take(string_count) {
+                    let range = narrow(start)?..narrow(start.saturating_add(length))?;
+                    let string = strings.get(range.clone()).ok_or(Fault("a name is outside of the string table"))?;
+                    _ = write!(text, " \"{}\"", string.escape_ascii());
+                    named.push(range);
+                }
+                for (at, &operand) in operands.iter().enumerate().skip(2 * string_count) {
                     _ = match name(operand).filter(|_| is_value(at)) {
                         // The number that makes a name such as `.str.3` unique changes with other code.
                         Some(name) => {
@@ -127,13 +149,14 @@ impl Encoding<'_> {
                         None => write!(text, " {operand}"),
                     };
                 }
+                let is_of_all = record.code == BLOCK_COUNT || string_count > 0;
                 let about = match record.code {
-                    BLOCK_COUNT => Some(Note::ALL_CODE),
+                    _ if is_of_all => Some(Note::ALL_CODE),
                     _ => operands.first().and_then(|&first| name(first)).filter(|_| is_value(0)),
                 };
                 notes.push(Note::new(Topic::Summary, text));
                 if about.is_some() || matches!(record.code, VERSION | FLAGS) {
-                    let from = if record.code == BLOCK_COUNT { notes.len() - 1 } else { waiting };
+                    let from = if is_of_all { notes.len() - 1 } else { waiting };
                     notes[from..].iter_mut().for_each(|note| note.about = about.unwrap_or_default().into());
                     waiting = notes.len();
                 }
@@ -148,8 +171,12 @@ const PROFILED: u64 = 2;
 const VARIABLE: u64 = 3;
 const ALIAS: u64 = 7;
 const VERSION: u64 = 10;
+const CHECKED_DEFINITIONS: u64 = 17;
+const CHECKED_DECLARATIONS: u64 = 18;
 const WEIGHTED: u64 = 19;
 const FLAGS: u64 = 20;
+const TYPE: u64 = 21;
+const COMPATIBLE_TABLES: u64 = 22;
 const VIRTUAL_TABLE: u64 = 23;
 const BLOCK_COUNT: u64 = 24;
 

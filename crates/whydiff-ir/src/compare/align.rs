@@ -3,6 +3,7 @@
 use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 
+use foldhash::HashSet;
 use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 use super::{Hunk, Line, Side};
@@ -48,6 +49,12 @@ pub fn pair_up(levels: &[[&[u64]; 2]]) -> Vec<[usize; 2]> {
     let mut pairs = Vec::new();
     refine(levels, levels[0].map(|keys| 0..keys.len()), &mut pairs);
     pairs
+}
+
+/// Keeps each pair of which neither side is in an earlier one.
+pub fn one_to_one<T: Copy + Hash + Eq>(pairs: impl Iterator<Item = [T; 2]>) -> impl Iterator<Item = [T; 2]> {
+    let (mut left, mut right) = (HashSet::default(), HashSet::default());
+    pairs.filter(move |&[a, b]| !left.contains(&a) && right.insert(b) && left.insert(a))
 }
 
 impl Line {

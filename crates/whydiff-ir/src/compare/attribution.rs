@@ -193,7 +193,11 @@ impl<'a> Attribution<'a> {
             }
         }
         for &at in self.changed.iter().chain(&self.moved).filter(|_| has_use_lists) {
-            inspect(self.versions, self.pairs[at], |_, view, _, uses| {
+            inspect(self.versions, self.pairs[at], |_, view, id, uses| {
+                // A null pointer fills the unused places of a function's personality, prefix and prologue.
+                if view.scope.global(id).function().is_some_and(|function| function.extras != [None; 3]) {
+                    touched.values.extend(["ptr null", "i1* null"].map(|text| text.as_bytes().into()));
+                }
                 let pools = view.scope.pools();
                 let own = uses.body.constants.iter().map(|index| pools.body.id(index));
                 let constants = own.chain(uses.module.constants.iter().map(|index| pools.module.id(index)));

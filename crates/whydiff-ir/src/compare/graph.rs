@@ -182,7 +182,9 @@ impl<'a> Walk<'a> {
             self.found.extend(hunks(&left, &right).into_iter().map(|Hunk { lines, .. }| Difference { class, lines }));
         }
         let [left, right] = described.map(|texts| texts.iter().map(key).collect::<Vec<_>>());
-        for [a, b] in pair_up(&[[&left, &right]]) {
+        let exact = [0, 1]
+            .map(|side| fields[side].iter().map(|field| fingerprint(self.views[side], field, 2)).collect::<Vec<_>>());
+        for [a, b] in pair_up(&[[&exact[0], &exact[1]], [&left, &right]]) {
             self.follow([&fields[0][a], &fields[1][b]], class);
         }
     }
@@ -197,13 +199,20 @@ impl<'a> Walk<'a> {
             fields[side].iter().map(|field| (scopes[side].slice(field.name), field)).collect::<HashMap<_, _>>()
         });
         let kind = scopes[0].slice(nodes[0].kind);
+        // A file with another name and another text has not just moved.
+        let string = |side: usize, name: &str| match [&left, &right][side].get(name.as_bytes())?.value {
+            FieldValue::String(text) => Some(scopes[side].slice(text)),
+            _ => None,
+        };
+        let base_name = |side| string(side, "filename")?.rsplit(|byte| b"/\\".contains(byte)).next();
+        let is_other_file = base_name(0) != base_name(1) && string(0, "checksum") != string(1, "checksum");
         let names = (0..2).flat_map(|side| fields[side].iter().map(move |field| scopes[side].slice(field.name)));
         for name in names {
             match left.get(name).zip(right.get(name)).filter(|_| !name.is_empty()) {
                 Some((&a, &b)) if self.agree(|writer, side| _ = writer.member([a, b][side])) => {
                     self.follow([a, b], Class::Debug)
                 }
-                _ => classes.push(class_of_field(kind, name)),
+                _ => classes.push(if is_other_file { Class::Debug } else { class_of_field(kind, name) }),
             }
         }
         classes.extend((classes.is_empty() || nodes[0].distinct != nodes[1].distinct).then_some(Class::Debug));
@@ -223,16 +232,27 @@ fn class_of_field(kind: &[u8], name: &[u8]) -> Class {
     }
 }
 
+/// The fields that say what a nameless node is about.
+fn subjects<'a>(view: View<'a>, id: MetadataId) -> impl Iterator<Item = &'a Field> {
+    let scope = view.scope;
+    scope.fields(id).iter().filter(move |field| matches!(scope.slice(field.name), b"var" | b"baseType" | b"entity"))
+}
+
+/// A key for all of a member's own fields, and those of its subjects to some depth.
+fn fingerprint(view: View, field: &Field, depth: usize) -> u64 {
+    let Some(id) = field.reference() else { return key(view.text(|writer| writer.member(field))) };
+    let own = key(view.text(|writer| writer.metadata(id)));
+    subjects(view, id).filter(|_| depth > 0).fold(own, |all, subject| key((all, fingerprint(view, subject, depth - 1))))
+}
+
 /// A member of a tuple, with enough to tell it from its neighbours.
 fn describe(view: View, field: &Field) -> Vec<u8> {
     let (scope, mut writer) = (view.scope, view.writer());
     match field.reference().and_then(|id| Some((id, scope.node(id)?))) {
         Some((_, node)) if node.is_tuple() => _ = writer.node(node),
         Some((id, _)) if scope.field(id, "name").is_none() => {
-            let subject =
-                scope.fields(id).iter().filter(|f| matches!(scope.slice(f.name), b"var" | b"baseType" | b"entity"));
             writer.member(field);
-            subject.for_each(|subject| _ = writer.put(" ").member(subject));
+            subjects(view, id).for_each(|subject| _ = writer.put(" ").member(subject));
         }
         _ => _ = writer.member(field),
     }

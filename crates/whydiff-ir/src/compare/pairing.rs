@@ -1,16 +1,19 @@
 //! Pairing the structures and globals of two modules.
 //!
 //! They are paired by name, except that a compiler numbers some names (`@.str.3`, `%struct.anon.7`, `@0`) in the order
-//! in which it makes them. Those are paired by content first.
+//! in which it makes them. Those are paired by content and use first.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
+use rayon::prelude::*;
 
-use super::align::key;
+use super::align::{key, one_to_one, pair_up};
 use super::listing::View;
-use crate::model::{GlobalId, GlobalKind, Module};
+use crate::model::{GlobalId, GlobalKind, Module, Scope};
 use crate::print::{NO_LABELS, Names, Put, Spellings, Table, printing_order};
+use crate::uses::Uses;
 
 /// The indices of something on each side.
 pub type Partners = [Option<usize>; 2];
@@ -56,23 +59,63 @@ pub fn pair(modules: [&Module; 2]) -> Pairing {
         })
     });
     let view = |side: usize| View { scope: modules[side].scope(), spellings: &spellings[side], labels: &NO_LABELS };
-    let structs = by_content_and_name([&left.structs, &right.structs], &struct_orders, |side, index| {
-        let named = &modules[side].types.structs[index];
-        Some(key(view(side).text(|writer| writer.struct_definition(named))))
-    });
     let globals = by_content_and_name([&left.globals, &right.globals], &orders, |side, index| {
         let (id, global) = (GlobalId::new(index), &modules[side].globals[index]);
         let is_private =
             matches!(global.kind, GlobalKind::Variable(_)) && (global.linkage.is_local() || global.name.is_empty());
         is_private.then(|| key(view(side).text(|writer| writer.without_debug().global(id, global))))
     });
-    drop(spellings);
+    let contents = [0, 1].map(|side| {
+        let structs = modules[side].types.structs.iter();
+        structs.map(|named| key(view(side).text(|writer| writer.struct_definition(named)))).collect::<Vec<_>>()
+    });
+    // With numbers in their names, structures that look alike can only be told apart by where they are used.
+    let numbered = [0, 1].map(|side| {
+        let structs = [&left, &right][side].structs.iter().zip(&contents[side]);
+        structs.filter(|(name, _)| name.iter().any(u8::is_ascii_digit)).collect::<HashSet<_>>()
+    });
+    let has_numbers = numbered.iter().flatten().any(|(name, _)| is_number(name));
+    let are_stable = !has_numbers && numbered[0] == numbered[1];
+    let by_use = if are_stable { Vec::new() } else { structs_by_use(modules, &globals, &contents) };
+    let rest = [0, 1].map(|side| {
+        let paired: HashSet<_> = by_use.iter().map(|pair| pair[side]).collect();
+        struct_orders[side].iter().copied().filter(|&index| !paired.contains(&Some(index))).collect()
+    });
+    let mut structs =
+        by_content_and_name([&left.structs, &right.structs], &rest, |side, index| Some(contents[side][index]));
+    structs.extend(by_use);
+    drop((spellings, numbered));
     let mut renamed = Vec::new();
     let shared = Names {
         structs: shared_names([&left.structs, &right.structs], &structs, &mut renamed),
         globals: shared_names([&left.globals, &right.globals], &globals, &mut renamed),
     };
     Pairing { structs, globals, names: [left, shared], renamed }
+}
+
+/// Pairs the structures of the same content that paired globals use at the same places, by a vote.
+fn structs_by_use(modules: [&Module; 2], globals: &[Partners], contents: &[Vec<u64>; 2]) -> Vec<Partners> {
+    let used = |side: usize, index: Option<usize>| {
+        let (id, mut uses) = (GlobalId::new(index?), Uses { skip_debug: true, ..Uses::default() });
+        uses.global(Scope::new(modules[side], modules[side].body(id).ok()?.as_deref()), id);
+        Some(
+            uses.structs.into_iter().map(|id| (id.index(), contents[side][id.index()])).unzip::<_, _, Vec<_>, Vec<_>>(),
+        )
+    };
+    let vote = |mut votes: HashMap<[usize; 2], usize>, pair: &Partners| {
+        if let Some(((left, left_keys), (right, right_keys))) = used(0, pair[0]).zip(used(1, pair[1])) {
+            let pairs = pair_up(&[[&left_keys, &right_keys]]);
+            pairs.into_iter().for_each(|[a, b]| *votes.entry([left[a], right[b]]).or_default() += 1);
+        }
+        votes
+    };
+    let mut votes: HashMap<_, usize> = HashMap::default();
+    for (pair, count) in globals.par_iter().fold(HashMap::default, vote).collect::<Vec<_>>().into_iter().flatten() {
+        *votes.entry(pair).or_default() += count;
+    }
+    let mut votes: Vec<_> = votes.into_iter().map(|(pair, count)| (Reverse(count), pair)).collect();
+    votes.sort_unstable();
+    one_to_one(votes.into_iter().map(|(_, pair)| pair)).map(|pair| pair.map(Some)).collect()
 }
 
 /// `content` gives a key for what may be paired by content.

@@ -21,7 +21,14 @@ pub struct Residue {
 impl Residue {
     pub fn add_global(&mut self, view: View, id: GlobalId) {
         self.uses.global(view.scope, id);
+        self.add_wrapped_values(view, &view.scope.body.pool);
         self.add_use_lists(view, &view.scope.body.use_lists);
+    }
+
+    /// A writer wraps values as metadata for debug records and fields that then hold them directly.
+    fn add_wrapped_values(&mut self, view: View, pool: &Pool) {
+        let values = pool.metadata.iter().enumerate().filter(|(_, metadata)| matches!(metadata, Metadata::Value(_)));
+        values.for_each(|(index, _)| self.uses.metadata(view.scope, pool.id(index)));
     }
 
     fn add_use_lists(&mut self, view: View, lists: &[UseList]) {
@@ -49,6 +56,7 @@ impl Residue {
                 module.written_numbers.iter().filter(|(_, id)| !self.uses.module.metadata.contains(id.index()));
             lines.extend(unreached.map(|&(_, id)| view.text(|writer| writer.put("unused ").metadata(id))));
         } else {
+            self.add_wrapped_values(view, &module.pool);
             lines.extend(unused(view, &module.pool, &self.uses.module));
             let mut sets = Marks::default();
             let lists = self.uses.attribute_lists.iter().flat_map(|list| module.attributes.lists[list].sets());
@@ -69,16 +77,10 @@ impl Residue {
 
 /// The constants and metadata in a pool of bitcode that nothing refers to. A writer leaves none.
 pub fn unused(view: View, pool: &Pool, uses: &PoolUses) -> Vec<Vec<u8>> {
-    let (mut lines, mut constants) = (Vec::new(), uses.constants.clone());
+    let (mut lines, constants) = (Vec::new(), &uses.constants);
     for (index, metadata) in pool.metadata.iter().enumerate().filter(|(index, _)| !uses.metadata.contains(*index)) {
         match *metadata {
             Metadata::String(text) if uses.strings.contains(text.range().start) => {}
-            // A field that is a constant holds the number, not the reference.
-            Metadata::Value(value @ Value::Constant(id)) if view.scope.pools().scalar(value).is_some() => {
-                if id == pool.id(id.index()) {
-                    constants.insert(id.index());
-                }
-            }
             _ => lines.push(view.text(|writer| writer.put("unused ").metadata(pool.id(index)))),
         }
     }

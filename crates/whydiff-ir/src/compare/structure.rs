@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::align::{key, pair_up};
+use super::align::{key, one_to_one, pair_up};
 use super::listing::{Listing, Row, View};
 use crate::model::{BlockId, GlobalId, LocalId, Opcode, Scope, Value};
 use crate::print::{Labels, Put, Table};
@@ -50,13 +50,7 @@ pub fn correspond(views: [View; 2], ids: [GlobalId; 2], row_counts: [usize; 2]) 
     }
     let mut votes: Vec<_> = votes.into_iter().collect();
     votes.sort_unstable_by_key(|&(pair, weight)| (Reverse(weight), pair.map(position)));
-    let mut taken = [HashSet::default(), HashSet::default()];
-    for (pair, _) in votes {
-        if !taken[0].contains(&pair[0]) && taken[1].insert(pair[1]) {
-            taken[0].insert(pair[0]);
-            values.push(pair);
-        }
-    }
+    values.extend(one_to_one(votes.into_iter().map(|(pair, _)| pair)));
     Correspondence { rows, values, is_exact: false }
 }
 

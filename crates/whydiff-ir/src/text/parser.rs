@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::hash::Hash;
 use std::str::FromStr;
 
+use bstr::ByteSlice;
 use foldhash::HashMap;
 
 use super::attributes::WrittenAttributes;
@@ -128,6 +129,13 @@ impl<'a> Parser<'a> {
     pub fn expected<T>(&self, what: &str) -> Result<T> {
         match self.token.kind {
             Kind::Unterminated => self.fail("this string has no closing quote"),
+            Kind::Punctuation(byte) if !byte.is_ascii_graphic() => {
+                let character = self.lexer.source[self.token.start..].chars().next().unwrap_or_default();
+                self.fail(format!(
+                    "the character U+{:04X} may only stand in a string or a comment",
+                    u32::from(character)
+                ))
+            }
             Kind::End => Err(Failure::new(self.previous_end, format!("expected {what}, but the text ends"))),
             _ => self.fail(format!("expected {what}")),
         }
