@@ -133,12 +133,18 @@ impl Exclusions {
 
     /// Whether the node says nothing but its diff, and the masks make both sides of that the same.
     fn is_masked_away(&self, node: &Node) -> bool {
-        self.has_masks() && node.comments.is_empty() && {
-            let lines = Pair::new('-', '+').map(|mark| {
-                node.diff.lines().filter_map(|line| line.strip_prefix(mark)).collect::<Vec<_>>().join("\n")
-            });
-            !lines.is_same() && lines.as_ref().map(|lines| self.masked(lines.as_bytes())).is_same()
+        if !self.has_masks() || !node.comments.is_empty() {
+            return false;
         }
+        let lines: Vec<_> = node.diff.lines().collect();
+        let mut runs = lines.split(|line| !line.starts_with(['-', '+'])).filter(|run| !run.is_empty()).peekable();
+        let is_masked = |run: &[&str]| {
+            let side =
+                |mark| run.iter().filter_map(|line| line.strip_prefix(mark)).flat_map(|line| [line, "\n"]).collect();
+            let sides: Pair<String> = Pair::new('-', '+').map(side);
+            !sides.is_same() && sides.as_ref().map(|lines| self.masked(lines.as_bytes())).is_same()
+        };
+        runs.peek().is_some() && runs.all(is_masked)
     }
 
     fn has_view(&self, view: &Node) -> bool {

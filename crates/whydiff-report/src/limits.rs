@@ -1,5 +1,7 @@
 //! Limits on a report's size. They cut details, and never causes.
 
+use std::borrow::Cow;
+
 use whydiff_compare::Node;
 use whydiff_compare::words::counted;
 
@@ -16,26 +18,33 @@ pub struct Limits {
     pub diff_lines: Option<usize>,
 }
 
-/// The first `most` lines of `diff`, and the rest.
-pub(crate) fn split_diff(diff: &str, most: Option<usize>) -> (&str, &str) {
-    let end = |most: usize| match most.checked_sub(1) {
-        Some(last) => memchr::memchr_iter(b'\n', diff.as_bytes()).nth(last).map(|end| end + 1),
-        None => Some(0),
-    };
-    diff.split_at(most.and_then(end).unwrap_or(diff.len()))
+/// At most `most` lines of `diff`, and how many that leaves out. A replacement that is cut keeps some of both sides.
+pub(crate) fn cut(diff: &str, most: Option<usize>) -> (Cow<'_, str>, usize) {
+    let Some(most) = most.filter(|&most| count_lines(diff) > most) else { return (diff.into(), 0) };
+    let lines: Vec<_> = diff.split_inclusive('\n').collect();
+    let run = |lines: &mut dyn Iterator<Item = &&str>, mark| lines.take_while(|line| line.starts_with(mark)).count();
+    let added_before = run(&mut lines[..most].iter().rev(), '+');
+    let start = most - added_before - run(&mut lines[..most - added_before].iter().rev(), '-');
+    let removed = run(&mut lines[start..].iter(), '-');
+    let room = most - start;
+    let added = run(&mut lines[start + removed..].iter(), '+').min((room / 2).max(room.saturating_sub(removed)));
+    ([&lines[..most - added], &lines[start + removed..][..added]].concat().concat().into(), lines.len() - most)
 }
 
-/// What a report says of the `rest` of a diff that it leaves out.
-pub(crate) fn lines_cut(rest: &str) -> String {
-    format!("{} cut by a limit", counted(memchr::memchr_iter(b'\n', rest.as_bytes()).count(), "more line"))
+pub(crate) fn count_lines(diff: &str) -> usize {
+    memchr::memchr_iter(b'\n', diff.as_bytes()).count()
 }
 
-/// Keeps only the first `most` lines of each diff, for every report.
+/// What a report says of the lines of a diff that it leaves out.
+pub(crate) fn lines_cut(count: usize) -> String {
+    format!("{} cut by a limit", counted(count, "more line"))
+}
+
+/// Keeps only `most` lines of each diff, for every report.
 pub fn cut_diffs(node: &mut Node, most: usize) {
-    let (kept, rest) = split_diff(&node.diff, Some(most));
-    if !rest.is_empty() {
+    if let (Cow::Owned(kept), rest) = cut(&node.diff, Some(most)) {
         node.comments.push(lines_cut(rest));
-        node.diff.truncate(kept.len());
+        node.diff = kept;
     }
     node.children.iter_mut().for_each(|child| cut_diffs(child, most));
 }

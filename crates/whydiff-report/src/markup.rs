@@ -7,7 +7,7 @@ use whydiff_compare::words::counted;
 use whydiff_compare::{Comparison, Node};
 
 use crate::Limits;
-use crate::limits::{SIZE_REACHED, lines_cut, split_diff};
+use crate::limits::{SIZE_REACHED, cut, lines_cut};
 use crate::overview::{caveats, headline, short_place};
 
 const PLACES_LISTED: usize = 10;
@@ -124,11 +124,11 @@ impl Details<'_> {
                 language.paragraph(&format!("In the second it is {}", node.names.new), &mut self.text);
             }
             node.comments.iter().for_each(|comment| language.paragraph(comment, &mut self.text));
-            let (shown, rest) = split_diff(&node.diff, self.diff_lines);
+            let (shown, rest) = cut(&node.diff, self.diff_lines);
             if !shown.is_empty() {
-                language.diff(shown, &mut self.text);
+                language.diff(&shown, &mut self.text);
             }
-            if !rest.is_empty() {
+            if rest > 0 {
                 language.paragraph(&lines_cut(rest), &mut self.text);
             }
         }

@@ -77,20 +77,19 @@ struct RankedPattern<'s> {
 fn pattern(summary: &str) -> String {
     let statement = summary.split("; ").next().unwrap_or_default().trim_end_matches('.');
     let statement = statement.find(" changed").map_or(statement, |at| &statement[..at + " changed".len()]);
-    let mut words: Vec<&str> = Vec::new();
-    for word in statement.split(' ') {
-        let is_number =
-            |word: &str| word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains(char::is_alphabetic);
-        words.push(match word {
-            _ if is_number(word) => "N",
-            _ if words.last() == Some(&"N") => word.trim_end_matches('s'),
-            _ => word,
-        });
+    let mut words: Vec<String> = statement.split(' ').map(String::from).collect();
+    for at in 0..words.len() {
+        // A noun runs from its number to the verb or the preposition after it.
+        let continues_noun = |word: &&String| !word.ends_with("ed") && !["of", "in", "and"].contains(&word.as_str());
+        if words[at] == "1" && words.get(at + 1).is_some_and(|next| !["added", "changed"].contains(&next.as_str())) {
+            let last = at + 1 + words[at + 2..].iter().take_while(continues_noun).count();
+            words[last] = counted(2, &words[last]).replacen("2 ", "", 1);
+        }
+        if words[at].bytes().all(|byte| byte.is_ascii_digit() || byte == b',') {
+            words[at] = "N".into();
+        }
     }
-    let plural = |(at, word): (usize, &&str)| {
-        if at > 0 && words[at - 1] == "N" && !word.ends_with("ed") { format!("{word}s") } else { (*word).into() }
-    };
-    words.iter().enumerate().map(plural).collect::<Vec<String>>().join(" ")
+    words.join(" ")
 }
 
 impl Summary {
@@ -189,5 +188,24 @@ impl Summary {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pattern;
+
+    #[test]
+    fn counts_and_values_are_taken_out() {
+        for (summary, general) in [
+            ("1 stored time changed.", "N stored times changed"),
+            ("2,000 stored times changed.", "N stored times changed"),
+            ("1 entry in another order.", "N entries in another order"),
+            ("2 lines removed and 1 added.", "N lines removed and N added"),
+            ("Section .data grew by 1 byte; 1 string added.", "Section .data grew by N bytes"),
+            ("The mode changed 3 times from 0644 to 0664.", "The mode changed"),
+        ] {
+            assert_eq!(pattern(summary), general);
+        }
     }
 }

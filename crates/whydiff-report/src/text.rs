@@ -6,7 +6,7 @@ use whydiff_compare::words::counted;
 use whydiff_compare::{Cause, Comparison, Kind, Node};
 
 use crate::Limits;
-use crate::limits::{SIZE_REACHED, lines_cut, split_diff};
+use crate::limits::{SIZE_REACHED, cut, lines_cut};
 use crate::overview::{caveats, excerpt, headline, short_place};
 
 /// Causes after this many of one kind get one line each, and no excerpt.
@@ -142,9 +142,9 @@ impl<W: Write> Writer<'_, W> {
     fn body(&mut self, node: &Node, prefix: &mut String) -> io::Result<()> {
         let margin = if prefix.is_empty() { "│┄ ".into() } else { format!("{}┄ ", prefix.trim_end()) };
         node.comments.iter().try_for_each(|comment| self.line(&margin, Paint::Dim, comment))?;
-        let (shown, rest) = split_diff(&node.diff, self.style.limits.diff_lines);
+        let (shown, rest) = cut(&node.diff, self.style.limits.diff_lines);
         shown.split_terminator('\n').try_for_each(|line| self.diff_line(prefix, line))?;
-        if !rest.is_empty() {
+        if rest > 0 {
             self.line(&margin, Paint::Dim, &lines_cut(rest))?;
         }
         for child in &node.children {

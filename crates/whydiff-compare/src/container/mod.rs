@@ -115,6 +115,8 @@ fn compare_members(
             let holds_checksums = shape == Shape::Stream || entry.old.is_some_and(|member| member.may_hold_checksums());
             let inner = Context { described: inner.described.filter(|_| holds_checksums), ..inner };
             let node = match is_excluded(context, entry) {
+                // With no bytes or checksums around it to account for, it need not even be read.
+                true if shape == Shape::Folder && own.is_none() => Ok(Node::default()),
                 true => Ok(pass_over(context, shape, entry)),
                 false => inner.in_time(|| names(entry), |inner| compare_entry(inner, entry)),
             };

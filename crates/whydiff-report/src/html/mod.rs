@@ -15,17 +15,19 @@ use whydiff_compare::Comparison;
 use whydiff_compare::words::counted;
 
 use crate::Limits;
-use crate::limits::{SIZE_REACHED, lines_cut, split_diff};
+use crate::limits::{SIZE_REACHED, count_lines, cut, lines_cut};
 use crate::overview::headline;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
+const KEYS: &str =
+    "Keys: j and k move, Enter opens, / searches, n and N repeat, e expands, c collapses, t flips colours.";
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:";
 /// Room for what is written about a diff that is cut or continued.
 const NOTE_SIZE: usize = 100;
 const FURTHER_PAGE_SIZE: usize = 1 << 20;
 /// A browser lays out only what is open, so this bounds the time to open the page.
-const OPEN_AT_FIRST: usize = 150 << 10;
+const OPEN_AT_FIRST: usize = 80 << 10;
 /// Browsers flatten elements that are nested more than 512 deep.
 const DEEPEST: usize = 200;
 
@@ -56,7 +58,7 @@ pub fn pages(comparison: &Comparison, style: Style<'_>) -> Vec<Page> {
     let start = page_start(&headline(comparison), style);
     let mut top = String::new();
     causes::write(comparison, &outline, usize::MAX, &mut top);
-    let fixed = start.len() + top.len() + SCRIPT.len() + 4 * NOTE_SIZE;
+    let fixed = start.len() + top.len() + KEYS.len() + SCRIPT.len() + 4 * NOTE_SIZE;
     let whole_room = style.whole.bytes.unwrap_or(usize::MAX).saturating_sub(fixed);
     let first_room = style.first_page.bytes.unwrap_or(usize::MAX).saturating_sub(fixed).min(whole_room);
 
@@ -84,15 +86,15 @@ pub fn pages(comparison: &Comparison, style: Style<'_>) -> Vec<Page> {
         html += if unfolded <= OPEN_AT_FIRST || number == 0 { "<details open" } else { "<details" };
         html += &heads[number];
         html += body.as_deref().unwrap_or_default();
-        let rest = if body.is_some() { split_diff(&item.node.diff, first_lines).1 } else { &item.node.diff };
-        if !rest.is_empty() {
-            let is_allowed =
-                split_diff(&item.node.diff, style.whole.diff_lines).0.len() > item.node.diff.len() - rest.len();
+        let lines = count_lines(&item.node.diff);
+        let here = if body.is_some() { first_lines.unwrap_or(lines) } else { 0 };
+        if lines > here {
+            let is_allowed = style.whole.diff_lines.is_none_or(|most| most > here);
             match further.add(number, item, style.is_split && is_allowed) {
                 Some(page) => _ = write!(html, "<p class=note><a href={page}#n{number}>The whole diff</a></p>"),
                 None => {
                     is_cut |= body.is_none();
-                    _ = write!(html, "<p class=caveat>{}</p>", lines_cut(rest));
+                    _ = write!(html, "<p class=caveat>{}</p>", lines_cut(lines - here));
                 }
             }
         }
@@ -101,7 +103,7 @@ pub fn pages(comparison: &Comparison, style: Style<'_>) -> Vec<Page> {
     if is_cut {
         _ = write!(html, "<p class=caveat>{SIZE_REACHED}</p>");
     }
-    _ = writeln!(html, "</main><script>{SCRIPT}</script>");
+    _ = writeln!(html, "</main><p id=keys class=note hidden>{KEYS}</p><script>{SCRIPT}</script>");
     [Page { name: "index.html".into(), html }].into_iter().chain(further.pages).collect()
 }
 
@@ -147,11 +149,11 @@ fn bodies(items: &[Item<'_>], lines: Option<usize>, room: &mut usize) -> Vec<Opt
     for batch in items.chunks(AT_ONCE) {
         let left = *room;
         let render = |item: &Item<'_>| {
-            let (diff, mut html) = (split_diff(&item.node.diff, lines).0, String::new());
+            let (diff, mut html) = (cut(&item.node.diff, lines).0, String::new());
             (diff.len() <= left).then(|| {
                 item.node.attachment.iter().for_each(|attachment| pictures::write(attachment, &mut html));
                 if !diff.is_empty() {
-                    diff::write(diff, &mut html);
+                    diff::write(&diff, &mut html);
                 }
                 html
             })
@@ -175,12 +177,12 @@ impl Further<'_> {
         if !is_wanted || self.room < item.node.diff.len().min(FURTHER_PAGE_SIZE) {
             return None;
         }
-        let (diff, rest) = split_diff(&item.node.diff, self.style.whole.diff_lines);
+        let (diff, rest) = cut(&item.node.diff, self.style.whole.diff_lines);
         let is_full = self.pages.last().is_none_or(|page| page.html.len() > FURTHER_PAGE_SIZE);
         let mut html = if is_full { page_start("Whole diffs", self.style) } else { String::new() };
         _ = write!(html, "<h2 id=n{number}><a href=index.html#n{number}>{}</a></h2>", Escaped(&item.node.names.old));
-        diff::write(diff, &mut html);
-        if !rest.is_empty() {
+        diff::write(&diff, &mut html);
+        if rest > 0 {
             _ = write!(html, "<p class=caveat>{}</p>", lines_cut(rest));
         }
         take(&mut self.room, html.len()).then_some(())?;

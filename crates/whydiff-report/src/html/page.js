@@ -94,5 +94,5 @@ addEventListener("keydown", (event) => {
 // A second click on a link changes no address, but its node may have been closed since.
 addEventListener("click", (event) => event.target instanceof HTMLAnchorElement && setTimeout(followLink));
 addEventListener("hashchange", followLink);
-all("nav")[0].hidden = false;
+for (const tools of all("nav, #keys")) tools.hidden = false;
 followLink();

@@ -49,7 +49,7 @@ fn yocto() {
     assert_eq!((run.status, run.out.as_str()), (1, ""));
     assert!(scratch.read("d/e/index.html").contains("href=page-1.html#n2"));
     let page = scratch.read("d/e/page-1.html");
-    assert!(page.contains("id=n2") && page.contains(" 2999") && page.contains("1,000 more lines cut"));
+    assert!(page.contains("id=n2") && page.contains(" 1998") && page.contains("1,000 more lines cut"));
 }
 
 #[test]

@@ -90,6 +90,8 @@ fn a_mask_hides_only_what_it_matches() {
     assert_eq!(scratch.whydiff(r"--diff-mask \d+ a b").status, 0);
     scratch.write("b", gzip(b"run 4711 failed\n"));
     assert!(scratch.whydiff(r"--diff-mask \d+ a b").out.contains("+run [masked] failed"));
+    let moved = Scratch::with("run 1\nx\ny\n", "x\ny\nrun 2\n");
+    assert_eq!(moved.kinds(r"--diff-mask \d+ a b"), ["order"]);
 }
 
 #[test]

@@ -30,8 +30,8 @@ fn limits_cut_details_and_never_causes() {
         }
     }
     assert_eq!(scratch.json("--max-report-size 1 a b"), scratch.json("a b"));
-    let saved = scratch.json("--max-diff-block-lines-saved 2 a b");
-    assert_eq!(saved["details"][1]["unified_diff"], "@@ -1,900 +1,900 @@\n-old0 0\n");
+    let saved = scratch.json("--max-diff-block-lines-saved 3 a b");
+    assert_eq!(saved["details"][1]["unified_diff"], "@@ -1,900 +1,900 @@\n-old0 0\n+new0 0\n");
     assert_eq!(saved["causes"], scratch.json("a b")["causes"]);
 }
 
