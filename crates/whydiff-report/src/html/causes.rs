@@ -28,7 +28,8 @@ pub(super) fn write(comparison: &Comparison, outline: &Outline<'_>, shown: usize
     }
     out.push_str(
         "<input type=search placeholder=\"Search ( / )\" aria-label=Search><output></output>\
-         <button id=expand title=\"Key: e\">Expand all</button><button id=collapse title=\"Key: c\">Collapse all</button>\
+         <button id=expand title=\"Key: e\">Expand all</button>\
+         <button id=collapse title=\"Key: c\">Collapse all</button>\
          <button id=theme title=\"Key: t\">Light or dark</button></nav><section id=causes>",
     );
     let mut number = 0;

@@ -36,7 +36,8 @@ function findNext(step) {
   const wanted = search.value.toLowerCase();
   if (wanted && !hits.length) {
     const candidates = all("article h2, article p, article li, main summary, main p, main tr");
-    hits = candidates.filter((found) => found.textContent?.toLowerCase().includes(wanted) && !found.closest("[hidden]"));
+    const matching = candidates.filter((found) => found.textContent?.toLowerCase().includes(wanted));
+    hits = matching.filter((found) => !found.closest("[hidden]"));
     current = step > 0 ? -1 : 0;
   }
   current = (current + step + hits.length) % hits.length;
@@ -49,9 +50,7 @@ function findNext(step) {
 
 /** @type {(step: number) => void} */
 function move(step) {
-  const isInSight = (/** @type {HTMLElement} */ stop) =>
-    !stop.closest("[hidden]") && !(stop.matches("summary") ? stop.parentElement : stop)?.parentElement?.closest("details:not([open])");
-  const stops = all("article, .more > summary, main summary").filter(isInSight);
+  const stops = all("article, .more > summary, main summary").filter((stop) => stop.checkVisibility());
   stops[Math.max(0, stops.findIndex((stop) => stop === document.activeElement) + step)]?.focus();
 }
 

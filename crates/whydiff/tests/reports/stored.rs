@@ -27,7 +27,10 @@ fn stored(report: impl AsRef<[u8]>) -> Scratch {
 
 /// A report as diffoscope lays it out, with a hunk for each view.
 pub(crate) fn report(views: &[(&str, &str)]) -> String {
-    let view = |(name, lines): &(&str, &str)| json!({"source1": name, "source2": name, "unified_diff": format!("@@ -1 +1 @@\n{}", lines.trim_start_matches('\n'))});
+    let view = |(name, lines): &(&str, &str)| {
+        let diff = format!("@@ -1 +1 @@\n{}", lines.trim_start_matches('\n'));
+        json!({"source1": name, "source2": name, "unified_diff": diff})
+    };
     let details: Vec<Value> = views.iter().map(view).collect();
     json!({"diffoscope-json-version": 1, "source1": "a", "source2": "b", "unified_diff": null, "details": details})
         .to_string()
