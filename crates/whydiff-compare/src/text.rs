@@ -83,7 +83,16 @@ pub(crate) fn compare(texts: Pair<&[u8]>, known: Option<Kind>) -> Node {
     compare_showing(texts, known, unified::CONTEXT)
 }
 
+/// Like [`compare`], for texts in which a line means something else in another place.
+pub(crate) fn compare_fixed(texts: Pair<&[u8]>, known: Option<Kind>) -> Node {
+    compare_with(texts, unified::CONTEXT, |lines, hunks| explain_edits(lines, hunks, known, "line"))
+}
+
 fn compare_showing(texts: Pair<&[u8]>, known: Option<Kind>, context: usize) -> Node {
+    compare_with(texts, context, |lines, hunks| explain(lines, hunks, known, "line"))
+}
+
+fn compare_with(texts: Pair<&[u8]>, context: usize, explain: impl Fn(Pair<&[&[u8]]>, &[Hunk]) -> Vec<Evidence>) -> Node {
     let lines = texts.map(|text| text.lines_with_terminator().collect::<Vec<_>>());
     let lines = lines.as_ref().map(Vec::as_slice);
     let hunks = align::diff(lines);
@@ -93,20 +102,25 @@ fn compare_showing(texts: Pair<&[u8]>, known: Option<Kind>, context: usize) -> N
     };
     let diff = unified::render(&hunks, lines.map(<[_]>::len), context, &mut write);
     let mut node = Node { diff, ..Node::default() };
-    explain(lines, &hunks, known, "line").into_iter().for_each(|evidence| node.blame(evidence));
+    explain(lines, &hunks).into_iter().for_each(|evidence| node.blame(evidence));
     node
 }
 
 /// The causes of `hunks` among lines, or among other things called `noun`.
 pub fn explain(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, noun: &'static str) -> Vec<Evidence> {
-    let changed =
-        Pair::from_fn(|side| hunks.iter().flat_map(|hunk| &lines[side][hunk[side].clone()]).collect::<Vec<_>>());
-    if changed.all(Vec::is_empty) {
-        return Vec::new();
-    }
-    if is_permutation(changed.as_ref().map(Vec::as_slice)) {
+    let changed = changed_lines(lines, hunks);
+    if !changed.old.is_empty() && is_permutation(changed.as_ref().map(Vec::as_slice)) {
         return vec![Evidence::reordered(changed.old.len(), noun)];
     }
+    explain_edits(lines, hunks, known, noun)
+}
+
+fn changed_lines<'t>(lines: Pair<&[&'t [u8]]>, hunks: &[Hunk]) -> Pair<Vec<&'t [u8]>> {
+    Pair::from_fn(|side| hunks.iter().flat_map(|hunk| &lines[side][hunk[side].clone()]).copied().collect())
+}
+
+fn explain_edits(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, noun: &'static str) -> Vec<Evidence> {
+    let changed = changed_lines(lines, hunks);
     let mut explanation = Explanation::default();
     match known {
         Some(_) => explanation.unexplained = changed.as_ref().map(Vec::len),

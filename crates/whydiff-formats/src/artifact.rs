@@ -40,6 +40,8 @@ pub struct Container {
     pub compressed: Vec<Bytes>,
     /// What the reader wants the user to know, such as where the file breaks off.
     pub comments: Vec<String>,
+    /// The files that the claims of its views are about, where those are not its own members.
+    pub describes: Option<Describes>,
 }
 
 /// How a container's members relate to the whole.
@@ -131,6 +133,24 @@ pub struct View {
     pub kind: Option<Kind>,
     /// The checksums and sizes of other files that it states.
     pub claims: Vec<Claim>,
+    /// Which of its changes count.
+    pub role: ViewRole,
+}
+
+/// Which changes of a view count.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum ViewRole {
+    /// All of them. The same lines in another order are an `order` cause.
+    #[default]
+    Lines,
+    /// All of them. A line means something else in another place, so moving it is a real change.
+    Structure,
+    /// Each line is a key, a tab and a value. Another part lists the keys, so only those on both sides count.
+    Values,
+    /// Each line is a key and its items, between tabs. Only the order of the items on both sides counts.
+    Order,
+    /// How the parts whose names start with this are stored. It follows where they changed, and is a cause otherwise.
+    EncodingOf(Cow<'static, str>),
 }
 
 /// Bytes that belong to no member or field.
@@ -148,6 +168,33 @@ impl Container {
         Self { shape, ..Self::default() }
     }
 
+    pub(crate) fn add_field(&mut self, name: impl Into<Cow<'static, str>>, kind: Kind, value: Value) {
+        self.fields.push(Field::new(name, kind, value));
+    }
+
+    pub(crate) fn add_derived(&mut self, name: impl Into<Cow<'static, str>>, right: bool, value: Value) {
+        self.fields.push(Field::derived(name, right, value));
+    }
+
+    /// Adds a view, unless it is empty.
+    pub(crate) fn add_view(
+        &mut self,
+        name: impl Into<Cow<'static, str>>,
+        role: ViewRole,
+        kind: Option<Kind>,
+        text: impl Into<Bytes>,
+    ) {
+        let text = text.into();
+        if !text.is_empty() {
+            self.views.push(View { name: name.into(), text, kind, claims: Vec::new(), role });
+        }
+    }
+
+    /// Adds a part that is compared as a file.
+    pub(crate) fn add_part(&mut self, name: impl Into<Bytes>, bytes: Bytes) {
+        self.members.push(Member::file(name.into(), Content::Bytes(bytes)));
+    }
+
     /// Records left-over bytes, if there are any.
     pub fn add_slack(&mut self, name: impl std::fmt::Display, bytes: Bytes) {
         if !bytes.is_empty() {
@@ -160,6 +207,28 @@ impl Member {
     /// A regular file with no metadata.
     pub fn file(name: Bytes, content: Content) -> Self {
         Self { name, kind: MemberType::File, stat: Stat::default(), extra: Vec::new(), content, describes: None }
+    }
+
+    /// A member whose Unix `mode` tells its type. A link's `content` is its target, and must be at hand.
+    pub(crate) fn of_mode(name: Bytes, mode: u32, stat: Stat, device: u64, content: Content) -> Self {
+        let kind = match mode & 0o170000 {
+            0o010000 => MemberType::Fifo,
+            0o020000 => MemberType::CharacterDevice(device),
+            0o040000 => MemberType::Folder,
+            0o060000 => MemberType::BlockDevice(device),
+            0o120000 => MemberType::Symlink(content.at_hand().cloned().unwrap_or_default()),
+            0o140000 => MemberType::Socket,
+            _ => MemberType::File,
+        };
+        let content = if kind == MemberType::File { content } else { Content::None };
+        let mut member = Self { kind, stat: Stat { mode: Some(mode & 0o7777), ..stat }, ..Self::file(name, content) };
+        if member.kind == MemberType::File && mode >> 12 != 0o10 || mode >> 16 != 0 {
+            member.extra.push(Field::new("type bits", Kind::Content, Value::Mode(mode & !0o7777)));
+        }
+        if device != 0 && !matches!(member.kind, MemberType::CharacterDevice(_) | MemberType::BlockDevice(_)) {
+            member.extra.push(Field::new("device number", Kind::Content, Value::Bits(device)));
+        }
+        member
     }
 
     /// Whether it is, or may contain, a list of checksums.

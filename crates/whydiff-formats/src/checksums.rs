@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use data_encoding::{BASE64URL_NOPAD, HEXLOWER};
+use data_encoding::{BASE64, BASE64URL_NOPAD, HEXLOWER};
 use sha2::Digest;
 
 use crate::{Artifact, Container, Format, Input, Shape, View};
@@ -35,6 +35,14 @@ pub struct Claim {
     pub measure: Measure,
 }
 
+impl Claim {
+    /// The claim that `value`, a slice of `text`, makes.
+    pub(crate) fn at(text: &[u8], value: &[u8], path: Bytes, measure: Measure) -> Self {
+        let start = value.as_ptr().addr() - text.as_ptr().addr();
+        Self { span: start..start + value.len(), path, measure }
+    }
+}
+
 /// What can be stated about a file, and how it is written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the variants are the names of the measures")]
@@ -44,6 +52,7 @@ pub enum Measure {
     Sha1,
     Sha256,
     Sha256Base64,
+    Sha256PaddedBase64,
     Sha512,
 }
 
@@ -56,6 +65,7 @@ impl Measure {
             Self::Sha1 => HEXLOWER.encode(&sha1::Sha1::digest(content)),
             Self::Sha256 => HEXLOWER.encode(&sha2::Sha256::digest(content)),
             Self::Sha256Base64 => BASE64URL_NOPAD.encode(&sha2::Sha256::digest(content)),
+            Self::Sha256PaddedBase64 => BASE64.encode(&sha2::Sha256::digest(content)),
             Self::Sha512 => HEXLOWER.encode(&sha2::Sha512::digest(content)),
         }
     }
@@ -81,8 +91,7 @@ pub(crate) fn claims(text: &Bytes, parse: fn(&[u8]) -> Option<Statement<'_>>) ->
     let mut claims = Vec::new();
     for (path, values) in text.lines().filter_map(parse) {
         for (measure, value) in values {
-            let start = value.as_ptr().addr() - text.as_ptr().addr();
-            claims.push(Claim { span: start..start + value.len(), path: text.slice_ref(path), measure });
+            claims.push(Claim::at(text, value, text.slice_ref(path), measure));
         }
     }
     claims
@@ -91,14 +100,15 @@ pub(crate) fn claims(text: &Bytes, parse: fn(&[u8]) -> Option<Statement<'_>>) ->
 /// Whether a member of this name is likely to hold checksums of the files beside it.
 pub(crate) fn is_usual_name(name: &[u8]) -> bool {
     let endings = [".changes", ".buildinfo", ".dsc", "SUMS", "sums", ".sha256", ".md5", ".dist-info/RECORD"];
-    endings.iter().any(|ending| name.ends_with(ending.as_bytes()))
+    let in_packages = ["META-INF/MANIFEST.MF", "checksums.yaml.gz", "info/paths.json"];
+    endings.iter().chain(&in_packages).any(|ending| name.ends_with(ending.as_bytes()))
 }
 
 fn is_utf8(input: &Input) -> bool {
     !input.bytes.contains(&0) && input.bytes.is_utf8()
 }
 
-fn document(text: &Bytes, parse: fn(&[u8]) -> Option<Statement<'_>>) -> Artifact<'static> {
+pub(crate) fn document(text: &Bytes, parse: fn(&[u8]) -> Option<Statement<'_>>) -> Artifact<'static> {
     let view = View { text: text.clone(), claims: claims(text, parse), ..View::default() };
     Artifact::Container(Container { views: vec![view], ..Container::new(Shape::Document) })
 }

@@ -22,6 +22,10 @@ impl<'a> Cursor<'a> {
         Self::new(bytes, position, Endianness::Little, what)
     }
 
+    pub(crate) fn big(bytes: &'a [u8], position: usize, what: &'static str) -> Self {
+        Self::new(bytes, position, Endianness::Big, what)
+    }
+
     pub(crate) fn fault(&self) -> Error {
         Error::malformed(self.what, self.position)
     }

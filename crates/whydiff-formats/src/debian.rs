@@ -60,7 +60,13 @@ fn read(input: &Input) -> Container {
         let lowercase = name.to_ascii_lowercase();
         let lists_files = lowercase == "files" || lowercase.starts_with("checksums-");
         let claims = if lists_files { checksums::claims(&text, file_line) } else { Vec::new() };
-        manifest.views.push(View { name: name.clone().into(), text, kind: kind_of(&lowercase), claims });
+        manifest.views.push(View {
+            name: name.clone().into(),
+            text,
+            kind: kind_of(&lowercase),
+            claims,
+            ..View::default()
+        });
     }
     if let Some(folder) = &input.folder {
         let mut seen = HashSet::default();

@@ -6,23 +6,30 @@
 
 mod archive;
 mod artifact;
+mod bytecode;
 pub mod checksums;
 mod content;
 mod cursor;
 mod debian;
+mod documents;
 pub mod elf;
 mod error;
 mod field;
+mod filesystems;
 pub mod folder;
 mod ir;
 mod kind;
 pub mod machine_ir;
+mod native;
+mod packages;
+mod record;
 mod registry;
 mod stream;
+mod survey;
 pub mod text;
 mod unpack;
 
-pub use artifact::{Artifact, Container, Describes, Member, MemberType, Shape, Slack, Stat, View};
+pub use artifact::{Artifact, Container, Describes, Member, MemberType, Shape, Slack, Stat, View, ViewRole};
 pub use content::{Content, Input, Packed};
 pub use error::Error;
 pub use field::{Field, Role, Time, Value};

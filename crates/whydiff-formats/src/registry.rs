@@ -1,6 +1,9 @@
 //! The one list of formats.
 
-use crate::{Artifact, Budget, Error, Input, archive, checksums, debian, elf, ir, stream, text};
+use crate::{
+    Artifact, Budget, Error, Input, archive, bytecode, checksums, debian, documents, elf, filesystems, ir, native,
+    packages, stream, text,
+};
 
 /// A format that whydiff reads.
 pub struct Format {
@@ -22,13 +25,34 @@ static FORMATS: &[Format] = &[
     stream::ZSTD,
     stream::BZIP2,
     stream::LZ4,
+    archive::cpio::FORMAT,
+    packages::rpm::FORMAT,
+    packages::RUST_OBJECT,
+    bytecode::class::FORMAT,
+    bytecode::pyc::FORMAT,
+    bytecode::wasm::FORMAT,
+    documents::mo::FORMAT,
+    documents::png::FORMAT,
+    documents::tzif::FORMAT,
+    documents::pdf::FORMAT,
+    documents::sqlite::FORMAT,
+    native::macho::FORMAT,
+    native::macho::UNIVERSAL,
+    native::pe::FORMAT,
+    filesystems::squashfs::FORMAT,
+    filesystems::iso::FORMAT,
     archive::zip::FORMAT,
+    filesystems::ext::FORMAT,
     stream::LZMA,
     debian::MANIFEST,
     checksums::DIGEST_LIST,
     checksums::WHEEL_RECORD,
     crate::machine_ir::FILE,
     crate::machine_ir::LOG,
+    packages::GEM_CHECKSUMS,
+    packages::jar::MANIFEST,
+    documents::json::FORMAT,
+    documents::markup::FORMAT,
     ir::TEXT,
     text::FORMAT,
 ];

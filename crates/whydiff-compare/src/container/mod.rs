@@ -5,6 +5,7 @@ mod fields;
 mod file_list;
 mod ledger;
 mod renames;
+mod views;
 
 use std::cmp::Reverse;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,12 +16,12 @@ pub(crate) use fields::compare as compare_fields;
 pub(crate) use ledger::Ledger;
 use rayon::prelude::*;
 use whydiff_formats::text::printable;
-use whydiff_formats::{Container, Content, Describes, Error, Member, Shape, View};
+use whydiff_formats::{Container, Content, Describes, Error, Member, Shape};
 
-use crate::align::{Matching, count_moved};
+use crate::align::Matching;
 use crate::engine::Context;
 use crate::words::grouped;
-use crate::{DebugPackages, Evidence, Finding, Kind, Node, Pair, Side, opaque, text};
+use crate::{DebugPackages, Evidence, Finding, Kind, Node, Pair, Side, opaque};
 
 /// A member with its partner, if it has one.
 type Entry<'m> = Pair<Option<&'m Member>>;
@@ -44,7 +45,8 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
 
     let describes = |entry: &Entry<'_>| entry.old.or(entry.new).and_then(|member| member.describes);
     let has_claims = || containers.old.views.iter().any(|view| !view.claims.is_empty()) && !members.old.is_empty();
-    let scope = entries.iter().find_map(describes).or_else(|| has_claims().then_some(Describes::Siblings));
+    let scope = entries.iter().find_map(describes).or(containers.old.describes);
+    let scope = scope.or_else(|| has_claims().then_some(Describes::Siblings));
     let ledger = scope.map(Ledger::new);
     let debug_files = DebugFiles::among(members).filter(|_| context.options.debug_packages != DebugPackages::Unused);
     let context = Context { debug_files: debug_files.as_ref().or(context.debug_files), ..context };
@@ -62,8 +64,10 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
         node.adopt(list);
     }
     let described = Context { described: ledger.as_ref().or(context.described), ..context };
-    compare_views(described, containers.map(|container| &container.views[..]), &mut node);
+    let views = containers.map(|container| &container.views[..]);
+    views::compare(described, views, &mut node);
     compared.into_iter().for_each(|child| node.adopt(child));
+    views::compare_encodings(views, &mut node);
     compare_slack(context, containers, &mut node);
     if let Some(ledger) = ledger {
         ledger.credit(&mut node);
@@ -192,34 +196,6 @@ fn names(entry: &Entry<'_>) -> Pair<String> {
 fn name_after(node: &mut Node, entry: &Entry<'_>) {
     node.names = names(entry);
     node.is_file = true;
-}
-
-fn compare_views(context: Context<'_>, views: Pair<&[View]>, node: &mut Node) {
-    let matching = Matching::by_key(views, |side, position| &views[side][position].name);
-    let moved = count_moved(matching.pairs().map(|pair| pair.new));
-    if moved > 0 {
-        let names = views.map(|views| views.iter().map(|view| view.name.to_string()).collect::<Vec<_>>());
-        let mut order = Node::named("order of the fields");
-        order.diff = crate::unified::of_lines(names.as_ref().map(Vec::as_slice), 1);
-        order.blame(Evidence::reordered(moved, "field"));
-        node.adopt(order);
-    }
-    let absent = View::default();
-    for positions in matching.merged() {
-        let pair = positions.zip(views).map(|(position, views)| position.map_or(&absent, |position| &views[position]));
-        let known = if positions.old.is_some() { pair.old } else { pair.new };
-        let mut child = match context.described.filter(|_| pair.any(|view| !view.claims.is_empty())) {
-            Some(ledger) => ledger.compare_claims(context, pair),
-            None if pair.old.text == pair.new.text => continue,
-            None => text::compare(pair.map(|view| &view.text[..]), known.kind),
-        };
-        if known.name.is_empty() {
-            node.absorb(child);
-        } else {
-            child.names = Pair::both(known.name.to_string());
-            node.adopt(child);
-        }
-    }
 }
 
 fn compare_slack(context: Context<'_>, containers: Pair<&Container>, node: &mut Node) {

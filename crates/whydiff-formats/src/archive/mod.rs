@@ -1,6 +1,7 @@
 //! Archives. Their headers are read here and not by a library, because every byte of them must be accounted for.
 
 pub(crate) mod ar;
+pub(crate) mod cpio;
 pub(crate) mod tar;
 mod tar_extensions;
 mod tar_header;

@@ -12,7 +12,7 @@ use crate::{Artifact, Container, Content, Error, Field, Format, Kind, Member, Me
 pub(crate) const FORMAT: Format = Format {
     name: "tar",
     recognises: |input| Header::new(&input.bytes).is_some(),
-    read: |input, _| Ok(Artifact::Container(read(&input.bytes))),
+    read: |input, budget| Ok(Artifact::Container(crate::packages::annotate(read(&input.bytes), budget))),
 };
 
 /// tar pads its output to records of 20 blocks.

@@ -14,7 +14,7 @@ pub(crate) const FORMAT: Format = Format {
     recognises: |input| {
         input.bytes.starts_with(zip_entry::LOCAL_SIGNATURE) || Directory::find(&input.bytes).is_some_and(|d| d.size > 0)
     },
-    read: |input, _| read(&input.bytes).map(Artifact::Container),
+    read: |input, budget| Ok(Artifact::Container(crate::packages::annotate(read(&input.bytes)?, budget))),
 };
 
 const END_SIGNATURE: &[u8] = b"PK\x05\x06";

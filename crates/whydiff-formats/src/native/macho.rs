@@ -1,0 +1,266 @@
+//! Mach-O files, thin and universal.
+
+use std::fmt::Write;
+
+use bytes::Bytes;
+use object::Endianness;
+use whydiff_disasm::Arch;
+
+use super::code::{Program, Section};
+use super::macho_tables::{Indirect, function_starts, symbols, without_right_hashes};
+use crate::bytecode::distinct;
+use crate::cursor::until_nul;
+use crate::record::Meaning::{Bits, Number, Own, Raw, Seconds, Text};
+use crate::record::{Record, Slot, hex};
+use crate::survey::Survey;
+use crate::text::printable;
+use crate::{Artifact, Container, Error, Field, Format, Kind, Shape, Value, ViewRole};
+
+pub(crate) const FORMAT: Format = Format {
+    name: "Mach-O",
+    recognises: |input| {
+        matches!(input.bytes[..], [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] | [0xfe, 0xed, 0xfa, 0xce | 0xcf, ..])
+    },
+    read: |input, _| read(&input.bytes).map(Artifact::Container),
+};
+
+pub(crate) const UNIVERSAL: Format = Format {
+    name: "universal Mach-O",
+    recognises: |input| matches!(input.bytes[..], [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 1..45, ..]),
+    read: |input, _| read_universal(&input.bytes).map(Artifact::Container),
+};
+
+const HEADER: &[Slot] = &[
+    Slot(4, 4, Bits("CPU type", Kind::Content)),
+    Slot(8, 4, Bits("CPU subtype", Kind::Content)),
+    Slot(12, 4, Number("file type", Kind::Content)),
+    Slot(16, 8, Own),
+    Slot(24, 4, Bits("flags", Kind::Content)),
+];
+const HOLDS_INSTRUCTIONS: u64 = 0x8000_0400;
+
+fn architecture(cpu: u64) -> (Option<Arch>, String) {
+    let arch = match cpu {
+        7 => Arch::I386,
+        0x100_0007 => Arch::X86_64,
+        0x100_000c => Arch::Aarch64,
+        _ => return (None, format!("CPU type {cpu:#x}")),
+    };
+    (Some(arch), arch.to_string())
+}
+
+fn read_universal(bytes: &Bytes) -> Result<Container, Error> {
+    let (mut survey, mut file) = (Survey::new(bytes), Container::default());
+    let header = Record::big(survey.take(0, 8)?);
+    let (width, length) = if header.bytes[3] == 0xbf { (8, 32) } else { (4, 20) };
+    file.add_field("width of offsets", Kind::Content, Value::Number(width as u64));
+    for index in 0..header.size(4, 4) {
+        let entry = Record::big(survey.take(8 + index * length, length)?);
+        file.add_part(
+            architecture(entry.number(0, 4)).1,
+            survey.take(entry.size(8, width), entry.size(8 + width, width))?,
+        );
+        let slots = [Slot(0, 4, Own), Slot(4, 4, Bits("CPU subtype", Kind::Content)), Slot(8, 2 * width, Own)];
+        file.members[index].extra = entry.fields("", &slots);
+    }
+    survey.finish(0, &mut file);
+    Ok(file)
+}
+
+struct Reader<'a> {
+    survey: Survey<'a>,
+    file: Container,
+    program: Program,
+    /// Of an address.
+    width: usize,
+    /// The address of the file's first byte.
+    base: u64,
+    /// Where the segments end in the file.
+    end: usize,
+    indirect: Vec<Indirect>,
+    /// The commands that are read once the sections are known.
+    deferred: Vec<Record>,
+}
+
+fn read(bytes: &Bytes) -> Result<Container, Error> {
+    let endian = if bytes[0] == 0xfe { Endianness::Big } else { Endianness::Little };
+    let width = if bytes[..4].contains(&0xcf) { 8 } else { 4 };
+    let mut survey = Survey::new(bytes);
+    let header = Record { bytes: survey.take(0, 24 + width)?, endian };
+    let file = Container { fields: header.fields("", HEADER), ..Container::new(Shape::Document) };
+    let (program, indirect, deferred) = Default::default();
+    let mut reader = Reader { survey, file, program, width, base: 0, end: 0, indirect, deferred };
+    let (mut position, mut order) = (24 + width, String::from("commands"));
+    for _ in 0..header.number(16, 4) {
+        let size = Record { bytes: reader.survey.peek(position, 8)?, endian }.size(4, 4);
+        let stored =
+            Some(size).filter(|&size| size >= 8).ok_or(Error::malformed("a load command is too short", position))?;
+        let command = Record { bytes: reader.survey.take(position, stored)?, endian };
+        _ = write!(order, "\t{:#x}", command.number(0, 4));
+        reader.command(command)?;
+        position += size;
+    }
+    let Reader { mut survey, mut file, mut program, base, end, indirect, deferred, .. } = reader;
+    file.add_derived(
+        "size of the load commands",
+        header.size(20, 4) + 24 + width == position,
+        Value::Number(header.number(20, 4)),
+    );
+    let names = distinct(program.sections.iter().map(|section| section.name.clone()));
+    program.sections.iter_mut().zip(names).for_each(|(section, name)| section.name = name);
+    let command = |sort: u64| deferred.iter().find(|command| command.number(0, 4) == sort);
+    let symbols = command(0x2)
+        .map(|table| symbols(table, command(0xb), &indirect, width, &mut survey, &mut program))
+        .transpose()?;
+    if let Some(command) = command(0x26) {
+        function_starts(command, base, &mut survey, &mut program)?;
+    }
+    program.finish(architecture(header.number(4, 4)).0, width == 4 && header.number(24, 4) & 0x20_0000 == 0, &mut file);
+    if let Some(main) = command(0x8000_0028) {
+        file.add_field(
+            "entry point",
+            Kind::Content,
+            Value::text(program.describe(base.wrapping_add(main.number(8, 8)))),
+        );
+    }
+    symbols.into_iter().for_each(|symbols| symbols.add_views(&program, &mut file));
+    file.add_view("order of the load commands", ViewRole::Order, None, order + "\n");
+    survey.finish(end, &mut file);
+    Ok(file)
+}
+
+impl Reader<'_> {
+    fn command(&mut self, command: Record) -> Result<(), Error> {
+        let (sort, size) = (command.number(0, 4), command.bytes.len());
+        let is_first = self.deferred.iter().all(|earlier| earlier.number(0, 4) != sort);
+        let text = |start: usize, name| Slot(start, size.saturating_sub(start), Text(name, Kind::Content));
+        let (name, slots) = match sort {
+            0x1 | 0x19 => return self.segment(&command),
+            0x2 | 0x26 | 0x8000_0028 if is_first => {
+                self.deferred.push(command.clone());
+                (format!("load command {sort:#x}"), vec![Slot(8, if sort == 2 { 16 } else { 8 }, Own)])
+            }
+            0xb if is_first => {
+                self.deferred.push(command.clone());
+                ("dynamic symbols".into(), vec![Slot(56, 8, Own)])
+            }
+            0xc | 0xd | 0x8000_0018 | 0x8000_001f => {
+                let versions = Slot(16, 8, Raw("versions", Kind::Content));
+                (format!("library ({sort:#x})"), vec![Slot(12, 4, Seconds("time")), versions, text(24, "path")])
+            }
+            0xe => ("dynamic linker".into(), vec![text(12, "path")]),
+            0x8000_001c => ("search path".into(), vec![text(12, "path")]),
+            0x1b if size == 24 => {
+                let id = format!("{}\n", hex(&command.bytes[8..]));
+                self.file.add_view("UUID", ViewRole::EncodingOf("".into()), Some(Kind::Content), id);
+                return Ok(());
+            }
+            0x24 | 0x25 | 0x32 => {
+                let sdk = if sort == 0x32 { 16 } else { 12 };
+                let tools =
+                    Slot(sdk, size.saturating_sub(sdk), Raw("versions of the SDK and tools", Kind::Environment));
+                ("platform".into(), vec![Slot(sdk - 4, 4, Bits("minimum version", Kind::Content)), tools])
+            }
+            0x1d => return self.blobs(&command, &["code signature"]),
+            0x29 => return self.blobs(&command, &["data in code"]),
+            0x1e | 0x2b | 0x2e => return self.blobs(&command, &[&format!("linker data {sort:#x}")]),
+            0x8000_0033 => return self.blobs(&command, &["exports"]),
+            0x8000_0034 => return self.blobs(&command, &["chained fix-ups"]),
+            0x22 | 0x8000_0022 => {
+                return self.blobs(&command, &["rebasing", "bindings", "weak bindings", "lazy bindings", "exports"]);
+            }
+            _ => (format!("load command {sort:#x}"), Vec::new()),
+        };
+        let size_is_own = Slot(4, 4, Own);
+        self.file.fields.extend(command.fields(&format!("{name}: "), slots.iter().chain([&size_is_own])));
+        Ok(())
+    }
+
+    /// Adds a command that holds an offset and a size for each of `names`.
+    fn blobs(&mut self, command: &Record, names: &[&str]) -> Result<(), Error> {
+        self.file.fields.extend(command.fields(&format!("{}: ", names[0]), &[Slot(8, 8 * names.len(), Own)]));
+        for (name, at) in names.iter().zip((8..).step_by(8)) {
+            let offset = command.size(at, 4);
+            let mut bytes = self.survey.take(offset, command.size(at + 4, 4))?;
+            if *name == "code signature" {
+                bytes = without_right_hashes(bytes, &self.survey.bytes[..offset]);
+            }
+            self.file.add_part(name.to_string(), bytes);
+        }
+        Ok(())
+    }
+
+    fn segment(&mut self, command: &Record) -> Result<(), Error> {
+        let width = self.width;
+        let (length, section_length) = (40 + 4 * width, 56 + 3 * width);
+        let name = |record: &Record, at: usize| {
+            printable(until_nul(record.bytes.get(at..at + 16).unwrap_or_default())).into_owned()
+        };
+        let head = Record { bytes: command.bytes.slice(..length.min(command.bytes.len())), ..command.clone() };
+        let [address, size, offset, stored] = [0, 1, 2, 3].map(|index| head.number(24 + index * width, width));
+        let (prefix, count) = (format!("segment {}: ", name(&head, 8)), head.size(length - 8, 4));
+        if length + count * section_length != command.bytes.len() {
+            return Err(Error::Rejected("a segment's command is not of the size of its sections".into()));
+        }
+        let own = [
+            Slot(4, 4, Own),
+            Slot(8, 16, Text("name", Kind::Content)),
+            Slot(24, 4 * width, Own),
+            Slot(length - 8, 4, Own),
+        ];
+        self.file
+            .fields
+            .extend(head.fields(&prefix, own.iter().chain([&Slot(length - 16, 8, Raw("protection", Kind::Content))])));
+        let runs_to_end = offset.saturating_add(stored) == self.survey.bytes.len() as u64 && count == 0;
+        let place = format!("{address:#x}, {size} bytes, from {offset:#x}");
+        self.file.add_field(format!("{prefix}place"), Kind::Content, Value::text(place));
+        self.file.add_derived(format!("{prefix}stored size"), runs_to_end, Value::Number(stored));
+        if offset == 0 && stored != 0 {
+            self.base = address;
+        }
+        self.end = self.end.max(offset.saturating_add(stored) as usize);
+        let mut next = None;
+        for entry in command.bytes[length..].chunks(section_length) {
+            let entry = Record { bytes: command.bytes.slice_ref(entry), ..command.clone() };
+            let name = format!("{},{}", name(&entry, 16), name(&entry, 0));
+            let (start, size, rest) = (entry.number(32, width), entry.number(32 + width, width), 32 + 2 * width);
+            let (stored_at, flags) = (entry.size(rest, 4), entry.number(rest + 16, 4));
+            let names = [Slot(0, 16, Text("name", Kind::Content)), Slot(16, 16, Text("segment", Kind::Content))];
+            let slots = [Slot(32, 2 * width + 4, Own), Slot(rest + 16, 4, Bits("flags", Kind::Content))];
+            self.file.fields.extend(entry.fields(&format!("{name}: "), names.iter().chain(&slots)));
+            let is_blank = matches!(flags & 0xff, 1 | 12 | 18);
+            let aligned =
+                next.and_then(|next: u64| next.checked_next_multiple_of(1 << entry.number(rest + 4, 4).min(32)));
+            let is_mapped =
+                stored_at as u64 == if is_blank { 0 } else { start.wrapping_sub(address).wrapping_add(offset) };
+            let place = Value::text(format!("{start:#x}, from {stored_at:#x}"));
+            self.file.fields.push(Field::derived(
+                format!("place of {name}"),
+                is_mapped && aligned == Some(start),
+                place,
+            ));
+            self.file.add_derived(format!("size of {name}"), !is_blank, Value::Number(size));
+            next = start.checked_add(size);
+            let bytes = if is_blank { Vec::new() } else { self.survey.take(stored_at, size as usize)?.into() };
+            let stride = match flags & 0xff {
+                6 | 7 => width as u64,
+                8 => entry.number(rest + 24, 4),
+                _ => 0,
+            };
+            self.indirect.extend(size.checked_div(stride).map(|count| Indirect {
+                start,
+                stride,
+                count,
+                first: entry.size(rest + 20, 4),
+            }));
+            self.program.sections.push(Section {
+                name,
+                address: start,
+                size,
+                bytes,
+                is_code: flags & HOLDS_INSTRUCTIONS != 0,
+            });
+        }
+        Ok(())
+    }
+}

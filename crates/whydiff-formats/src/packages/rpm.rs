@@ -1,0 +1,177 @@
+//! rpm packages: the lead, the signatures, the header and the payload.
+
+use std::fmt::Write;
+
+use bstr::ByteSlice;
+use bytes::Bytes;
+
+use super::rpm_header::{Datum, Header, Tag, name};
+use crate::checksums::{self, Measure};
+use crate::cursor::{Cursor, parse_digits};
+use crate::record::{Meaning, Record, Slot, is_zero};
+use crate::{Artifact, Budget, Container, Describes, Error, Format, Input, Kind, Shape, Value, ViewRole};
+
+pub(crate) const FORMAT: Format = Format {
+    name: "rpm",
+    recognises: |input| input.bytes.starts_with(b"\xed\xab\xee\xdb"),
+    read: |input, budget| read(&input.bytes, budget).map(Artifact::Container),
+};
+
+const LEAD: &[Slot] = &[
+    Slot(0, 4, Meaning::Own),
+    Slot(4, 2, Meaning::Bits("format version", Kind::Content)),
+    Slot(6, 2, Meaning::Number("package type", Kind::Content)),
+    Slot(8, 2, Meaning::Number("architecture number", Kind::Content)),
+    Slot(10, 66, Meaning::Text("name in the lead", Kind::Content)),
+];
+const FILE_SIZES: u32 = 1028;
+const FILE_DIGESTS: u32 = 1035;
+const DIRECTORY_INDEXES: u32 = 1116;
+const BASE_NAMES: u32 = 1117;
+const DIRECTORY_NAMES: u32 = 1118;
+
+/// What a change means in the tags that have an item for each file.
+fn kind_for_files(tag: u32) -> Option<Kind> {
+    match tag {
+        1034 => Some(Kind::Timestamp),
+        1030 | 5010 => Some(Kind::Permissions),
+        1039 | 1040 => Some(Kind::Ownership),
+        1095 | 1096 => Some(Kind::Environment),
+        1033 | 1036 | 1037 | 1045 | 1097 | 1140..=1141 | 1143..=1144 => Some(Kind::Content),
+        _ => None,
+    }
+}
+
+fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
+    let mut cursor = Cursor::big(bytes, 0, "the package is cut short");
+    let mut package = Container { describes: Some(Describes::MembersOfSiblings), ..Container::new(Shape::Document) };
+    package.fields = Record::big(bytes.slice_ref(cursor.take(96)?)).fields("", LEAD);
+    let signatures = Header::read(bytes, &mut cursor)?;
+    let padding = cursor.take(cursor.position.next_multiple_of(8) - cursor.position)?;
+    let signed = cursor.rest();
+    let header = Header::read(bytes, &mut cursor)?;
+    let payload = bytes.slice(cursor.position..);
+    let stream = Input { bytes: payload.clone(), ..Input::default() };
+    // The stated size and digest of the unpacked payload cannot be checked without it.
+    let unpacked = match crate::open(&stream, budget) {
+        Ok(Artifact::Container(Container { shape: Shape::Stream, members, .. })) => {
+            members.first().and_then(|member| member.content.at_hand().cloned())
+        }
+        _ => None,
+    };
+    let unpacked = unpacked.unwrap_or(payload.clone());
+
+    for Tag { number, data } in &signatures.tags {
+        let (label, right) = match number {
+            269 => ("SHA-1 of the header", Measure::Sha1.of(&header.bytes)),
+            273 => ("SHA-256 of the header", Measure::Sha256.of(&header.bytes)),
+            1000 | 270 => ("size of the header and payload", signed.len().to_string()),
+            1004 => ("MD5 of the header and payload", Measure::Md5.of(signed)),
+            1007 | 271 => ("size of the payload", unpacked.len().to_string()),
+            _ => {
+                for datum in data {
+                    let name = format!("signature tag {number}");
+                    match datum.bytes() {
+                        reserved @ [_, ..] if is_zero(reserved) => {
+                            package.add_field(name, Kind::Content, Value::text(format!("{} zeros", reserved.len())));
+                        }
+                        _ => package.add_field(name, Kind::Content, datum.value(Kind::Content)),
+                    }
+                }
+                continue;
+            }
+        };
+        data.iter().for_each(|datum| package.add_derived(label, datum.states(&right), datum.value(Kind::Content)));
+    }
+    read_tags(&header, &payload, &unpacked, &mut package);
+    for (part, which) in [(&signatures, "signatures"), (&header, "header")] {
+        let names: Vec<_> = part.types.lines().filter_map(|line| line.split('\t').next()).collect();
+        let order = format!("tags\t{}\n", names.join("\t"));
+        package.add_view(format!("order in the {which}"), ViewRole::Order, None, order);
+        package.add_view(format!("types in the {which}"), ViewRole::Values, Some(Kind::Content), part.types.clone());
+        package.add_slack(format_args!("unused bytes in the {which}"), part.slack.clone());
+    }
+    if !is_zero(padding) {
+        package.add_slack("padding after the signatures", bytes.slice_ref(padding));
+    }
+    let ending = match crate::identify(&stream).name {
+        "gzip" => ".gz",
+        "xz" => ".xz",
+        "zstd" => ".zst",
+        "bzip2" => ".bz2",
+        "lzma" => ".lzma",
+        _ => "",
+    };
+    package.add_field("payload format", Kind::Compression, Value::text(format!("cpio{ending}")));
+    package.add_part("payload.cpio", payload);
+    Ok(package)
+}
+
+fn read_tags(header: &Header, payload: &[u8], unpacked: &[u8], package: &mut Container) {
+    let paths = paths(header).unwrap_or_default();
+    let has_file_list =
+        !paths.is_empty() && [FILE_SIZES, FILE_DIGESTS].iter().all(|&t| header.get(t).len() == paths.len());
+    let (mut text, mut seen) = (String::new(), foldhash::HashSet::default());
+    for Tag { number, data } in &header.tags {
+        let (label, is_first) = (name(*number), seen.insert(number));
+        let total = || header.get(FILE_SIZES).iter().filter_map(|size| size.to_string().parse::<u64>().ok());
+        match (number, &data[..]) {
+            (1006, [time]) => package.add_field(label, Kind::Timestamp, time.value(Kind::Timestamp)),
+            (1007 | 1064 | 1094, [host]) => package.add_field(label, Kind::Environment, host.value(Kind::Environment)),
+            (1125 | 1126, [how]) => package.add_field(label, Kind::Compression, how.value(Kind::Compression)),
+            (1009 | 1046 | 5092 | 5097, [stated]) => {
+                let right = match number {
+                    1009 => total().fold(0, u64::saturating_add).to_string(),
+                    1046 => unpacked.len().to_string(),
+                    5092 => Measure::Sha256.of(payload),
+                    _ => Measure::Sha256.of(unpacked),
+                };
+                package.add_derived(label, stated.states(&right), stated.value(Kind::Content));
+            }
+            (&FILE_SIZES | &FILE_DIGESTS | &DIRECTORY_INDEXES | &BASE_NAMES, _) if has_file_list && is_first => {}
+            _ if let Some(kind) = kind_for_files(*number).filter(|_| has_file_list && data.len() == paths.len()) => {
+                let line = |(path, datum): (&String, &Datum)| match datum {
+                    Datum::Number(_) => format!("{path}\t{}\n", datum.value(kind)),
+                    _ => format!("{path}\t{datum}\n"),
+                };
+                package.add_view(
+                    label,
+                    ViewRole::Values,
+                    Some(kind),
+                    paths.iter().zip(data).map(line).collect::<String>(),
+                );
+            }
+            (_, []) => _ = writeln!(text, "{label}:"),
+            (_, [Datum::Text(lines)]) if lines.contains(&b'\n') => {
+                lines.lines_with_terminator().for_each(|line| _ = writeln!(text, "{label} | {:?}", line.as_bstr()));
+            }
+            _ => data.iter().for_each(|datum| _ = writeln!(text, "{label}: {datum}")),
+        }
+    }
+    package.add_view("tags", ViewRole::Structure, None, text);
+    if has_file_list {
+        let files = paths.iter().zip(header.get(FILE_SIZES)).zip(header.get(FILE_DIGESTS));
+        let text: String = files.map(|((path, size), digest)| format!("{size} {digest} {path}\n")).collect();
+        package.add_view("files", ViewRole::Lines, None, text);
+        if let Some(view) = package.views.last_mut() {
+            view.claims = checksums::claims(&view.text, |line| {
+                let (size, rest) = line.split_once_str(" \"")?;
+                let (digest, path) = rest.split_once_str("\" \"")?;
+                let path = path.strip_suffix(b"\"")?;
+                let claims = vec![(Measure::Size, size), (Measure::of_hex(digest)?, digest)];
+                Some((path.strip_prefix(b"/").unwrap_or(path), claims))
+            });
+        }
+    }
+}
+
+/// The quoted path of each file.
+fn paths(header: &Header) -> Option<Vec<String>> {
+    let (indexes, names) = (header.get(DIRECTORY_INDEXES), header.get(BASE_NAMES));
+    let path = |(index, name): (&Datum, &Datum)| {
+        let folder = header.get(DIRECTORY_NAMES).get(parse_digits(index.to_string().as_bytes(), 10)? as usize)?;
+        let is_plain = matches!(name, Datum::Text(name) if !name.contains(&b'/')) && folder.bytes().len() <= 4096;
+        is_plain.then(|| format!("{:?}", [folder.bytes(), name.bytes()].concat().as_bstr()))
+    };
+    indexes.iter().zip(names).map(path).collect::<Option<_>>().filter(|_| indexes.len() == names.len())
+}
