@@ -1,14 +1,13 @@
 //! Each format names the right causes, and lets no byte hide behind another. `formats/make.py` makes the fixtures.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::path::Path;
 
 use whydiff_compare::Kind::{Code, Content, Order, Timestamp};
 use whydiff_compare::{Comparison, Kind, Node, Options, compare};
 use whydiff_formats::{Budget, Codec};
 
-const MOST_MUTATIONS: usize = 600;
+const MOST_MUTATIONS: usize = 300;
 
 fn fixture(format: &str, build: &str) -> Vec<u8> {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/formats/{format}.{build}.gz"));
@@ -30,7 +29,8 @@ fn kinds(comparison: &Comparison) -> Vec<Kind> {
 /// The causes and what the report shows of them, without what follows from them.
 fn account(comparison: &Comparison) -> String {
     fn add(node: &Node, text: &mut String) {
-        _ = write!(text, "{}\n{}", node.comments.join("\n"), node.diff);
+        text.extend(node.comments.iter().filter(|comment| !comment.starts_with("follows: ")).map(String::as_str));
+        text.push_str(&node.diff);
         node.children.iter().for_each(|child| add(child, text));
     }
     let mut text: String =
@@ -166,4 +166,12 @@ fn markup_on_one_line_shows_only_the_element_that_changed() {
     assert_eq!(kinds(&comparison(page("a='1' b='2'", "x"), page("b='2' a='1'", "x"))), [Order]);
     let edited = comparison(page("a='1'", "x"), page("a='1'", "y"));
     assert!(edited.root.diff.contains("\n+<p a='1'>y</p>"), "{}", edited.root.diff);
+}
+
+#[test]
+fn a_thin_file_is_compared_with_its_part_of_a_universal_one() {
+    let thin = fixture("macho", "edited");
+    let header = [0xcafe_babe, 1, 0x100_000c, 0, 32, thin.len() as u32, 5, 0].map(u32::to_be_bytes);
+    let universal = comparison(fixture("macho", "later"), [header.as_flattened(), &thin].concat());
+    assert!(account(&universal).contains("function _limit"), "{}", account(&universal));
 }

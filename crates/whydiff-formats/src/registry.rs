@@ -75,6 +75,14 @@ impl Format {
         (self.read)(input, budget)
     }
 
+    /// Like [`Self::open`], for comparison with a file in the format `other`, which may be a bundle of such files.
+    pub fn open_beside<'input>(&self, other: &Self, input: &'input Input, budget: &Budget) -> Result<Artifact<'input>, Error> {
+        if (self.name, other.name) == (native::macho::FORMAT.name, native::macho::UNIVERSAL.name) {
+            return Ok(Artifact::Container(native::macho::as_universal(&input.bytes)));
+        }
+        self.open(input, budget)
+    }
+
     /// Whether it reaches beyond its own bytes, so that two equal files may still differ.
     pub fn lists_files(&self) -> bool {
         self.name == debian::MANIFEST.name

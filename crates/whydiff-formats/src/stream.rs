@@ -152,7 +152,7 @@ fn gzip_fields(bytes: &Bytes, header: &mut Cursor<'_>, fields: &mut Vec<Field>) 
 fn payload_name(name: &[u8]) -> Bytes {
     let tar = [".tgz", ".txz", ".tbz", ".tbz2", ".tzst"].map(|ending| (ending, ".tar"));
     let plain = [".gz", ".xz", ".lzma", ".zst", ".bz2", ".lz4"].map(|ending| (ending, ""));
-    let mut endings = tar.into_iter().chain(plain);
+    let mut endings = tar.into_iter().chain(plain).chain([(".cpio", ".cpio")]);
     let known = endings.find_map(|(ending, left)| Some((name.strip_suffix(ending.as_bytes())?, left)));
     let (stem, ending) = known.unwrap_or((name, "-content"));
     [stem, ending.as_bytes()].concat().into()

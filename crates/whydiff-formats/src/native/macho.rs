@@ -53,7 +53,7 @@ fn read_universal(bytes: &Bytes) -> Result<Container, Error> {
     let (mut survey, mut file) = (Survey::new(bytes), Container::default());
     let header = Record::big(survey.take(0, 8)?);
     let (width, length) = if header.bytes[3] == 0xbf { (8, 32) } else { (4, 20) };
-    file.add_field("width of offsets", Kind::Content, Value::Number(width as u64));
+    file.add_field("form", Kind::Content, Value::text(format!("universal, with offsets of {width} bytes")));
     for index in 0..header.size(4, 4) {
         let entry = Record::big(survey.take(8 + index * length, length)?);
         file.add_part(
@@ -65,6 +65,19 @@ fn read_universal(bytes: &Bytes) -> Result<Container, Error> {
     }
     survey.finish(0, &mut file);
     Ok(file)
+}
+
+/// A thin file as the only member of a universal one, so that the two can be compared.
+pub(crate) fn as_universal(bytes: &Bytes) -> Container {
+    let header = Record { bytes: bytes.clone(), endian: endian_of(bytes) };
+    let mut file = Container::default();
+    file.add_field("form", Kind::Content, Value::text("thin"));
+    file.add_part(architecture(header.number(4, 4)).1, bytes.clone());
+    file
+}
+
+fn endian_of(bytes: &[u8]) -> Endianness {
+    if bytes.starts_with(b"\xfe") { Endianness::Big } else { Endianness::Little }
 }
 
 struct Reader<'a> {
@@ -83,7 +96,7 @@ struct Reader<'a> {
 }
 
 fn read(bytes: &Bytes) -> Result<Container, Error> {
-    let endian = if bytes[0] == 0xfe { Endianness::Big } else { Endianness::Little };
+    let endian = endian_of(bytes);
     let width = if bytes[..4].contains(&0xcf) { 8 } else { 4 };
     let mut survey = Survey::new(bytes);
     let header = Record { bytes: survey.take(0, 24 + width)?, endian };

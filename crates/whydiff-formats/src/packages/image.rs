@@ -153,7 +153,9 @@ fn with_roles(text: &[u8], known: &HashMap<Vec<u8>, Known>) -> Option<Vec<u8>> {
     let tree = manifest(text).filter(|_| !text.contains_str("(digest of ") && !text.contains_str("(size of "))?;
     let mut edits: Vec<(Range<usize>, String)> = Vec::new();
     let digest_in = |item: Item<'_>| {
-        let string = item.string()?.strip_suffix(b".json").or(item.string())?;
+        let string = item.string()?;
+        let endings = [".json", "/layer.tar", ".tar", ".tar.gz"];
+        let string = endings.iter().find_map(|ending| string.strip_suffix(ending.as_bytes())).unwrap_or(string);
         let start = string.len().checked_sub(DIGITS)?;
         Some((item.span().start + 1 + start, known.get(&string[start..])?))
     };

@@ -53,9 +53,11 @@ fn rust_object(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
 /// Adds to a tar or zip archive what its kind of package says about its members.
 pub(crate) fn annotate(mut archive: Container, budget: &Budget) -> Container {
     let is_conda = archive.members.iter().any(|member| member.name == "metadata.json");
+    let has_payload = archive.members.iter().any(|member| !member.name.starts_with(b"info"));
     for member in &mut archive.members {
         match &member.name[..] {
-            b"checksums.yaml.gz" | b"info/paths.json" => member.describes = Some(Describes::Siblings),
+            b"checksums.yaml.gz" => member.describes = Some(Describes::Siblings),
+            b"info/paths.json" if has_payload => member.describes = Some(Describes::Siblings),
             name if is_conda && name.starts_with(b"info-") && name.ends_with(b".tar.zst") => {
                 member.describes = Some(Describes::MembersOfSiblings);
             }

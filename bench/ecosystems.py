@@ -1,0 +1,87 @@
+#!/usr/bin/env python3
+"""Times whydiff on real wheels, npm tarballs, jars and container-sized tar files, against diffoscope and unpacking."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from harness import Command, arguments, measure, print_table
+
+IMAGE_PACKAGES = ["libc6", "perl-base", "libperl5.36", "perl-modules-5.36", "coreutils", "bash", "dpkg", "tzdata"]
+
+
+def run(folder: Path, *command: str | Path) -> str:
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def unpack_package(folder: Path, package: str) -> Path:
+    run(folder, "apt-get", "download", package)
+    for archive in folder.glob("*.deb"):
+        run(folder, "dpkg-deb", "--extract", archive, "root")
+        archive.unlink()
+    return folder / "root"
+
+
+def wheel(folder: Path, side: int) -> Path:
+    run(folder, sys.executable, "-m", "pip", "download", "--no-deps", f"Django=={['4.2.10', '4.2.11'][side]}")
+    return next(folder.glob("*.whl"))
+
+
+def npm_tarball(folder: Path, side: int) -> Path:
+    run(folder, "npm", "pack", f"eslint@{['8.56.0', '8.57.0'][side]}")
+    return next(folder.glob("*.tgz"))
+
+
+def jar(folder: Path, side: int) -> Path:
+    """Two releases of ANTLR, as an npm package ships them."""
+    run(folder, "npm", "pack", f"antlr4ng-cli@{['1.0.7', '2.0.0'][side]}")
+    run(folder, "tar", "xf", next(folder.glob("*.tgz")))
+    return next(folder.rglob("*.jar"))
+
+
+def image(folder: Path, side: int) -> Path:
+    """A root file system, built at two times and with two versions of its time zones."""
+    versions = [line.split("|")[1].strip() for line in run(folder, "apt-cache", "madison", "tzdata").splitlines()]
+    for package in IMAGE_PACKAGES:
+        root = unpack_package(folder, f"tzdata={versions[side - 1]}" if package == "tzdata" else package)
+    run(root, "tar", "cf", "../layer.tar", "--sort=name", f"--mtime=@{1_700_000_000 + side * 86_400}", ".")
+    return folder / "layer.tar"
+
+
+def fetch(inputs: Path, name: str, make: Callable[[Path, int], Path], side: int) -> Path:
+    path = inputs / "ecosystems" / str(side) / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            shutil.move(make(Path(scratch), side), path)
+    return path
+
+
+def unpacking(pair: list[Path], scratch: str) -> Command:
+    """Unpacks both sides into an empty folder, one after the other."""
+    tool = 'unzip -q "$file" -d' if pair[0].suffix in (".whl", ".jar") else 'tar xf "$file" -C'
+    return ["sh", "-ec", f'for file; do {tool} "$(mktemp -d -p {scratch})"; done', "sh", *pair]
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--limit", type=int, default=300, help="seconds after which diffoscope is stopped")
+    options = parser.parse_args()
+    rows = []
+    for name, make in {"django.whl": wheel, "eslint.tgz": npm_tarball, "antlr.jar": jar, "layer.tar": image}.items():
+        pair = [fetch(options.inputs, name, make, side) for side in (0, 1)]
+        ours = measure([options.whydiff, *pair], statuses=[1]).seconds
+        peer = measure(["timeout", "-k1", str(options.limit), "diffoscope", *pair], statuses=[1, 124, -9]).seconds
+        with tempfile.TemporaryDirectory() as scratch:
+            unpack = measure(unpacking(pair, scratch), most=3).seconds
+        over = "over " if peer >= options.limit else ""
+        size = f"{pair[0].stat().st_size / 1e6:.1f} MB"
+        rows.append([name, size, f"{ours:.3f} s", f"{over}{peer / ours:.0f}", f"{ours / unpack:.2f}"])
+    print_table(["Pair", "Size", "whydiff", "Times diffoscope's speed", "Share of the time to unpack"], rows)
+
+
+if __name__ == "__main__":
+    main()
