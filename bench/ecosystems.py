@@ -35,18 +35,23 @@ def npm_tarball(folder: Path, side: int) -> Path:
     return next(folder.glob("*.tgz"))
 
 
+def release(package: str, side: int) -> str:
+    """The oldest or the newest version that apt offers."""
+    versions = [line.split("|")[1].strip() for line in run(Path(), "apt-cache", "madison", package).splitlines()]
+    if versions[0] == versions[-1]:
+        raise SystemExit(f"apt offers only one version of {package}; add the security and updates suites")
+    return f"{package}={versions[side - 1]}"
+
+
 def jar(folder: Path, side: int) -> Path:
-    """Two releases of ANTLR, as an npm package ships them."""
-    run(folder, "npm", "pack", f"antlr4ng-cli@{['1.0.7', '2.0.0'][side]}")
-    run(folder, "tar", "xf", next(folder.glob("*.tgz")))
-    return next(folder.rglob("*.jar"))
+    root = unpack_package(folder, release("libtomcat10-java", side))
+    return (root / "usr/share/java/tomcat10-catalina.jar").resolve()
 
 
 def image(folder: Path, side: int) -> Path:
     """A root file system, built at two times and with two versions of its time zones."""
-    versions = [line.split("|")[1].strip() for line in run(folder, "apt-cache", "madison", "tzdata").splitlines()]
     for package in IMAGE_PACKAGES:
-        root = unpack_package(folder, f"tzdata={versions[side - 1]}" if package == "tzdata" else package)
+        root = unpack_package(folder, release(package, side) if package == "tzdata" else package)
     run(root, "tar", "cf", "../layer.tar", "--sort=name", f"--mtime=@{1_700_000_000 + side * 86_400}", ".")
     return folder / "layer.tar"
 
@@ -71,7 +76,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, default=300, help="seconds after which diffoscope is stopped")
     options = parser.parse_args()
     rows = []
-    for name, make in {"django.whl": wheel, "eslint.tgz": npm_tarball, "antlr.jar": jar, "layer.tar": image}.items():
+    for name, make in {"django.whl": wheel, "eslint.tgz": npm_tarball, "catalina.jar": jar, "layer.tar": image}.items():
         pair = [fetch(options.inputs, name, make, side) for side in (0, 1)]
         ours = measure([options.whydiff, *pair], statuses=[1]).seconds
         peer = measure(["timeout", "-k1", str(options.limit), "diffoscope", *pair], statuses=[1, 124, -9]).seconds

@@ -190,9 +190,10 @@ impl Context<'_> {
     fn compare_formats(self, inputs: Pair<&Input>) -> Result<Node, Error> {
         let formats = inputs.map(identify);
         let names = formats.map(|format| format.name);
-        let open = |(format, input): (&whydiff_formats::Format, _)| format.open(input, self.budget);
+        let open = |side: Side| formats[side].open_beside(formats[side.other()], inputs[side], self.budget);
+        let sides = Pair::new(Side::Old, Side::New);
         let is_small = inputs.all(|input| input.bytes.len() < 1 << 12);
-        let artifacts = match if is_small { formats.zip(inputs).map(open) } else { formats.zip(inputs).par_map(open) } {
+        let artifacts = match if is_small { sides.map(open) } else { sides.par_map(open) } {
             Pair { old: Ok(old), new: Ok(new) } => Pair::new(old, new),
             opened => return note_errors(opened.map(Result::err), names),
         };

@@ -92,7 +92,11 @@ fn compare_showing(texts: Pair<&[u8]>, known: Option<Kind>, context: usize) -> N
     compare_with(texts, context, |lines, hunks| explain(lines, hunks, known, "line"))
 }
 
-fn compare_with(texts: Pair<&[u8]>, context: usize, explain: impl Fn(Pair<&[&[u8]]>, &[Hunk]) -> Vec<Evidence>) -> Node {
+fn compare_with(
+    texts: Pair<&[u8]>,
+    context: usize,
+    explain: impl Fn(Pair<&[&[u8]]>, &[Hunk]) -> Vec<Evidence>,
+) -> Node {
     let lines = texts.map(|text| text.lines_with_terminator().collect::<Vec<_>>());
     let lines = lines.as_ref().map(Vec::as_slice);
     let hunks = align::diff(lines);

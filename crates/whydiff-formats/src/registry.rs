@@ -76,7 +76,12 @@ impl Format {
     }
 
     /// Like [`Self::open`], for comparison with a file in the format `other`, which may be a bundle of such files.
-    pub fn open_beside<'input>(&self, other: &Self, input: &'input Input, budget: &Budget) -> Result<Artifact<'input>, Error> {
+    pub fn open_beside<'input>(
+        &self,
+        other: &Self,
+        input: &'input Input,
+        budget: &Budget,
+    ) -> Result<Artifact<'input>, Error> {
         if (self.name, other.name) == (native::macho::FORMAT.name, native::macho::UNIVERSAL.name) {
             return Ok(Artifact::Container(native::macho::as_universal(&input.bytes)));
         }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Makes the fixtures of formats.rs: for each format a base, a later build of it, and a later build with an edit.
 
-Needs clang-22, lld-22, cpio, rpm, squashfs-tools, genisoimage, e2fsprogs, gettext, zic and a JDK.
+Needs clang-22, lld-22, cpio, rpm, squashfs-tools, genisoimage, e2fsprogs, gettext, zic, zstd and a JDK.
 """
 
 import base64
@@ -184,17 +184,19 @@ SPEC = """Name: app\nVersion: 1\nRelease: 1\nSummary: A test\nLicense: MIT\nBuil
 %description\nA test.\n%install\ncp -a %{tree}/etc %{buildroot}\n%files\n/etc/app.conf\n"""
 RPM = """rpmbuild -bb a.spec -D "tree $PWD/tree" -D "_topdir $PWD" -D "_buildhost builder" -D "__gpg_reserved_space 16" \
     -D "use_source_date_epoch_as_buildtime 1" -D "_binary_payload w9.gzdio"; mv RPMS/*/*.rpm out"""
-PO = 'msgid ""\nmsgstr "POT-Creation-Date: %s\\n"\nmsgid "limit"\nmsgstr "Grenze %d"\nmsgid "safe"\nmsgstr "sicher"\n'
+PO = 'msgid ""\nmsgstr "PO-Revision-Date: %s\\n"\nmsgid "limit"\nmsgstr "Grenze %d"\nmsgid "safe"\nmsgstr "sicher"\n'
+XML = "<?xml version='1.0'?>\n<a z='1' b=\"2\"><t>%s</t><!-- c --><l>%d</l></a>\n"
 UUID = "01234567-89ab-cdef-0123-456789abcdef"
 EXT = f"mke2fs -q -b 1024 -N 32 -U {UUID} -E hash_seed={UUID} -d tree"
 CPIO = "cd tree; find . | sort | cpio -o --reproducible -H"
+PE = "lld-link-22 /dll /noentry /export:start /export:limit /release /out:out"
 MACH = "ld64.lld-22 -platform_version macos 11 11 -e _start -o out -arch"
 
 FORMATS: dict[str, Callable[[Build], bytes]] = {
     "json": lambda b: json.dumps({"z": [1, {"built": b.date, "a": None}, []], "limit": b.limit}, indent=1).encode(),
-    "xml": lambda b: f"<?xml version='1.0'?>\n<a z='1' b=\"2\"><t>{b.date}</t><!-- c --><l>{b.limit}</l></a>\n".encode(),
+    "xml": lambda b: (XML % (b.date, b.limit)).encode(),
     "class": lambda b: b.run("javac -g A.java; mv A.class out", A_java=JAVA % (b.date, b.limit)),
-    "mo": lambda b: b.run("msgfmt a.po -o out", a_po=PO.replace("POT-Creation", "PO-Revision") % (b.date, b.limit)),
+    "mo": lambda b: b.run("msgfmt a.po -o out", a_po=PO % (b.date, b.limit)),
     "tzif": lambda b: b.run("zic -d . z", z=f"Z out 1 - AAA {time.gmtime(b.when).tm_year}\n{b.limit % 7} - BBB\n"),
     "cpio": lambda b: b.run(f"{CPIO} crc > ../out"),
     "cpio-old": lambda b: b.run(f"{CPIO} odc > ../out"),
@@ -206,7 +208,7 @@ FORMATS: dict[str, Callable[[Build], bytes]] = {
     "ext2": lambda b: b.run(f"{EXT} -t ext2 -g 256 -O ^resize_inode out 600"),
     "ext4": lambda b: b.run(f"{EXT} -t ext4 -O ^has_journal out 200"),
     "wasm": lambda b: b.link("wasm32", "wasm-ld-22 --entry start -o out"),
-    "pe": lambda b: b.link("x86_64-windows", "lld-link-22 /dll /noentry /export:start /export:limit /release /out:out"),
+    "pe": lambda b: b.link("x86_64-windows", PE),
     "macho": lambda b: b.link("arm64-macos11", f"{MACH} arm64"),
     "apk": lambda b: gzip.compress(b.tar({"app.conf": b.text}, **{"APK-TOOLS.checksum.SHA1": "sha1"}), mtime=0),
     **{make.__name__: make for make in (pyc, png, pdf, sqlite, oci, docker, gem, conda, jar)},

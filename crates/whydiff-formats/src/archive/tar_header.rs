@@ -93,8 +93,23 @@ impl<'a> Header<'a> {
                 _ => 0,
             }
         };
-        self.unexplained[field].fill(0);
+        self.unexplained[field.clone()].fill(0);
+        if stored[0] < 0x80 && stored.iter().any(|&byte| byte != 0) {
+            self.note_spelling(field);
+        }
         Some(value)
+    }
+
+    /// Leaves unexplained where a number departs from the usual digits and NUL, whatever its value.
+    fn note_spelling(&mut self, field: Range<usize>) {
+        let ending: &[u8] = if field == CHECKSUM { b"\0 " } else { b"\0" };
+        let usual = std::iter::repeat_n(b'0', field.len() - ending.len()).chain(ending.iter().copied());
+        for (offset, usual) in field.zip(usual) {
+            let found = self.block[offset].min(b'0');
+            if found != usual {
+                self.unexplained[offset] = if found == 0 { 0xff } else { found };
+            }
+        }
     }
 
     /// The bytes that are not zero and that no field explained, as `OFFSET:HEX` words.

@@ -9,7 +9,7 @@ use crate::Error;
 use crate::cursor::Cursor;
 
 /// A method handle holds a method, which holds a class, which holds a name.
-const DEEPEST: usize = 4;
+const DEEPEST: usize = 3;
 
 enum Entry {
     /// Index 0, and the second half of a long or a double.
@@ -32,21 +32,30 @@ pub(super) struct Pool {
 impl Pool {
     pub(super) fn read(cursor: &mut Cursor<'_>) -> Result<Self, Error> {
         let count = usize::from(cursor.u16()?);
-        let mut entries = vec![Entry::Gap];
+        let (mut entries, mut levels) = (vec![Entry::Gap], vec![0]);
         while entries.len() < count {
             let tag = cursor.u8()?;
             entries.push(Entry::read(tag, cursor)?);
             if matches!(tag, 5 | 6) {
                 entries.push(Entry::Gap);
             }
+            let level = match tag {
+                1..=6 => 0,
+                9..=11 | 17 | 18 => 2,
+                15 => DEEPEST,
+                _ => 1,
+            };
+            levels.resize(entries.len(), level);
         }
         if entries.len() != count {
             return Err(Error::malformed("the constant pool is not of its stated size", cursor.position));
         }
-        // Entries refer to each other by label too, so each round resolves one more level.
+        // Entries refer to each other by label too, so those that hold others are labelled after them.
         let mut labels: Vec<_> = (0..count).map(|index| format!("#{index}")).collect();
-        for _ in 0..DEEPEST {
-            labels = distinct(entries.iter().enumerate().map(|(index, entry)| entry.label(index, &labels)));
+        for level in 0..=DEEPEST {
+            let indices: Vec<_> = (1..count).filter(|&index| levels[index] == level).collect();
+            let found = distinct(indices.iter().map(|&index| entries[index].label(index, &labels)));
+            indices.into_iter().zip(found).for_each(|(index, label)| labels[index] = label);
         }
         Ok(Self { is_used: vec![false; count], entries, labels })
     }

@@ -156,7 +156,8 @@ impl Database<'_> {
             let mut block = at(free_block);
             self.survey.take(block.position, 4)?;
             let (next, size) = (block.u16()?, block.u16()?);
-            free_block = Some(next).filter(|&next| next == 0 || next > free_block).ok_or(block.fault())?;
+            free_block =
+                Some(next).filter(|&next| size >= 4 && (next == 0 || next > free_block)).ok_or(block.fault())?;
             used += usize::from(size);
         }
         if (usize::from(content_start) + used) as u16 != self.usable as u16 {
