@@ -23,7 +23,7 @@ HIDDEN int classify(int);
 
 HIDDEN int hits, misses, history[24];
 HIDDEN int weights[8] = {1009, 2003, 3001, WEIGHT, 5003, 6007, 7001, 8009};
-static const char *const names[] = {"alpha", "beta", "gamma ray", "ray", ""};
+static const char *const names[] = {"alpha", "beta", "gamma ray", "ray", "z"};
 
 KEEP const char *stamp(void) { return STAMP; }
 

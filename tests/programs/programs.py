@@ -42,4 +42,6 @@ class Toolchain:
 
 def clang(arch: str, *flags: str) -> Toolchain:
     shared = ["-O2", "-fPIC", "-shared", "-nostdlib", "-fuse-ld=lld", "-Wl,--build-id", "-fasynchronous-unwind-tables"]
-    return Toolchain(["clang-22", f"--target={TRIPLES[arch]}", *shared, *flags])
+    # Merged globals are reached by offsets from one base, so a longer string would change instructions.
+    apart = ["-mllvm", "-ppc-global-merge=false"] if arch.startswith("ppc") else []
+    return Toolchain(["clang-22", f"--target={TRIPLES[arch]}", *shared, *apart, *flags])

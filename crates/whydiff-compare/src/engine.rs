@@ -33,9 +33,7 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
     let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
     let beside = (options.debug_packages == DebugPackages::Beside).then(|| paths.map(disk::beside));
     let debug_files = beside.and_then(|folders| DebugFiles::among(folders.as_ref().map(|folder| &folder.members[..])));
-    let debug_files = debug_files.as_ref();
-    let context =
-        Context { options, budget: &budget, depth: 0, path: &[], records: None, described: None, debug_files };
+    let context = Context { debug_files: debug_files.as_ref(), ..Context::new(options, &budget) };
     let names = paths.map(|path| Bytes::copy_from_slice(path.as_os_str().as_bytes()));
     let mut root = match Side::BOTH.into_iter().find(|&side| is_absent[side.other()]) {
         Some(side) => context.compare_lone(side, &contents[side], &names[side])?,
@@ -45,6 +43,18 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
         container::compare_fields(context, paths.map(disk::metadata).as_ref().map(Vec::as_slice), &mut root);
     }
     Ok(conclude(root, paths, options))
+}
+
+/// Compares two files that are in memory. The files that they list, if any, are not looked for.
+///
+/// # Errors
+///
+/// Only if this machine cannot write a temporary file.
+pub fn compare_bytes(old: Bytes, new: Bytes, options: &Options) -> Result<Comparison, Error> {
+    let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
+    let inputs = Pair::new(old, new).map(|bytes| Input { bytes, ..Input::default() });
+    let root = Context::new(options, &budget).compare_inputs(inputs.as_ref())?;
+    Ok(conclude(root, Pair::new("a", "b").map(Path::new), options))
 }
 
 pub(crate) fn conclude(root: Node, paths: Pair<&Path>, options: &Options) -> Comparison {
@@ -69,7 +79,11 @@ pub(crate) struct Context<'c> {
     pub(crate) debug_files: Option<&'c DebugFiles>,
 }
 
-impl Context<'_> {
+impl<'c> Context<'c> {
+    fn new(options: &'c Options, budget: &'c Budget) -> Self {
+        Self { options, budget, depth: 0, path: &[], records: None, described: None, debug_files: None }
+    }
+
     /// The context of what is inside the current inputs.
     pub(crate) fn nested(self) -> Self {
         Self { depth: self.depth + 1, ..self }

@@ -38,7 +38,7 @@ pub mod words;
 
 pub use attachment::{Attachment, Fate, Image, LayoutPart};
 pub use causes::{Cause, Comparison};
-pub use engine::compare;
+pub use engine::{compare, compare_bytes};
 pub use exclusions::{Exclusions, Metadata, PatternError};
 pub use finding::{Consequence, Evidence, Finding, Group, Statement};
 pub use options::{DebugPackages, Options, Progress};

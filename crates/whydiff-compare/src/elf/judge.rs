@@ -23,10 +23,13 @@ impl<'j> Judge<'j> {
     /// Whether the new place is exactly where the old one went.
     pub(super) fn follows(&self, places: Pair<u64>) -> bool {
         let mapped = self.map.get(Side::Old, places.old);
+        let pointers = self.binaries.map(|binary| binary.image.global_pointer);
+        if pointers.old == Some(places.old) && (mapped.is_none() || pointers.new == Some(places.new)) {
+            return pointers.new == Some(places.new);
+        }
         mapped == Some(places.new)
             || self.is_same_string(places)
             || self.is_same_bound(places, |section| section.places().end)
-            || self.binaries.map(|binary| binary.image.global_pointer) == places.map(Some)
             || (mapped.is_none() && self.follows_unmapped(places))
     }
 
@@ -63,7 +66,7 @@ impl<'j> Judge<'j> {
                 }),
             };
         }
-        let is_outside = elves.new.section_at(places.new).is_none();
+        let is_outside = self.binaries.zip(places).all(|(binary, place)| !binary.image.mapped.contains(place));
         let keeps_distance = |Pair { old, new }: Pair<&Section<'_>>| {
             let is_near = |bound: u64| bound.abs_diff(places.old) <= 64;
             let agrees = |bounds: Pair<u64>| places.old.wrapping_sub(bounds.old) == places.new.wrapping_sub(bounds.new);

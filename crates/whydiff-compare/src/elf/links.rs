@@ -1,5 +1,6 @@
 //! Everything in a file that holds an address, other than an instruction's own operands.
 
+use foldhash::HashMap;
 use whydiff_disasm::Arch;
 use whydiff_formats::elf::{Elf, Function, Origin, Pointer, Relocation, RelocationClass, Section, Symbol, abi};
 
@@ -61,7 +62,7 @@ impl Link<'_> {
 /// The links that the file's own tables declare, by place.
 pub(super) fn collect<'e>(elf: &'e Elf<'e>, functions: &[Function<'e>]) -> Vec<Link<'e>> {
     let mut links = Vec::new();
-    for (table, entry, symbol) in elf.relocations() {
+    for (table, entry, symbol) in elf.relocations().filter(|(_, entry, _)| !entry.does_nothing()) {
         if table.has(abi::SHF_ALLOC) {
             dynamic_relocation(elf, entry, symbol, &mut links);
         } else {
@@ -76,6 +77,7 @@ pub(super) fn collect<'e>(elf: &'e Elf<'e>, functions: &[Function<'e>]) -> Vec<L
     if !elf.is_relocatable() {
         stub_indices(elf, functions, &mut links);
         unwind_index_pointers(elf, functions, &mut links);
+        links.extend(resolver_offset(elf));
     }
     let others = links.split_off(declared);
     links.extend(
@@ -142,20 +144,30 @@ fn static_relocation<'e>(elf: &Elf<'_>, entry: &Relocation, symbol: Option<&'e S
 }
 
 fn unwind_pointers(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
+    // A linker may or may not merge equal common entries, so a pointer to one counts as a pointer to the first.
+    let (mut firsts, mut twins) = (HashMap::default(), HashMap::default());
+    for common in elf.unwind.iter().filter(|record| record.frame.is_none() && record.pointers.is_empty()) {
+        let bytes = elf.section_at(common.places.start).map(|section| section.bytes(common.places.clone()));
+        if within(links, common.places.clone()).is_empty() {
+            twins.insert(common.places.start, *firsts.entry(bytes).or_insert(common.places.start));
+        }
+    }
+    let of_pointer = |pointer: &Pointer| {
+        Link::of_pointer(&Pointer { target: *twins.get(&pointer.target).unwrap_or(&pointer.target), ..*pointer })
+    };
     for record in &elf.unwind {
         let frame = record.frame.as_ref();
-        // The record was read to this length, and its content is compared less the no-ops that pad it.
-        links.extend(
-            Link::opaque(record.places.start, 4, LinkKind::Checked)
-                .filter(|_| record.places.end > record.places.start + 4),
-        );
+        // The record was read to this length, and its content is compared less the no-ops that pad it. A length of
+        // zero ends the section, and must not pass as such padding.
+        let is_end = Target::Number((record.places.end == record.places.start + 4).into());
+        links.push(Link { place: record.places.start, width: 4, kind: LinkKind::Checked, target: is_end });
         // The linker writes one record for all of a PLT, whichever entries that holds.
         let of_stubs = frame.filter(|frame| {
             elf.section_at(frame.code.start)
                 .is_some_and(|section| section.holds_stubs() && section.places() == frame.code)
         });
         let field = of_stubs.map_or(0..0, |frame| frame.code_field.clone());
-        links.extend(record.pointers.iter().filter(|pointer| !field.contains(&pointer.place)).map(Link::of_pointer));
+        links.extend(record.pointers.iter().filter(|pointer| !field.contains(&pointer.place)).map(of_pointer));
         links.extend(
             of_stubs.and_then(|_| Link::opaque(field.start, (field.end - field.start) as usize, LinkKind::Checked)),
         );
@@ -168,6 +180,14 @@ fn unwind_pointers(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
 /// The tables that Arm and IA-64 have in place of `.eh_frame`.
 fn unwind_index_pointers(elf: &Elf<'_>, functions: &[Function<'_>], links: &mut Vec<Link<'_>>) {
     for entry in elf.unwind_index() {
+        // The last Arm entry only marks the end of the code.
+        let home = elf.section_at(entry.start.target.wrapping_sub(1)).filter(|home| home.is_code());
+        let is_last =
+            elf.section_at(entry.start.place).is_some_and(|table| table.places().end == entry.start.place + 8);
+        if is_last && entry.description.is_none() && home.is_some_and(|home| home.places().end == entry.start.target) {
+            links.extend(Link::opaque(entry.start.place, 4, LinkKind::Checked));
+            continue;
+        }
         let function = functions.binary_search_by_key(&entry.start.target, |function| function.places.start);
         let is_right = |end: &Pointer| function.is_ok_and(|function| functions[function].places.end == end.target);
         let checked_end = entry.end.filter(is_right);
@@ -237,6 +257,19 @@ fn stub_indices(elf: &Elf<'_>, functions: &[Function<'_>], links: &mut Vec<Link<
             links.push(Link { place, width: 4, kind: LinkKind::Pointer, target: Target::Place(entry.place) });
         }
     }
+}
+
+/// PowerPC's lazy resolver keeps the distance from its own code to the PLT in a word beside it.
+fn resolver_offset<'e>(elf: &Elf<'_>) -> Option<Link<'e>> {
+    let value = |tag| elf.dynamic.iter().find(|entry| entry.tag == tag).map(|entry| entry.value);
+    let stubs = value(abi::DT_PPC64_GLINK).filter(|_| elf.header.machine == abi::EM_PPC64)?.checked_add(32)?;
+    let (table, resolver) = (value(abi::DT_PLTGOT)?, stubs.checked_sub(96)?..stubs);
+    let leads_to_table =
+        |place: &u64| elf.number_at(*place, 8).is_some_and(|distance| resolver.contains(&table.wrapping_sub(distance)));
+    let place = resolver.clone().step_by(4).find(leads_to_table)?;
+    // The word is right for exactly one origin, which must keep its own distance from the word.
+    let origin = table.wrapping_sub(elf.number_at(place, 8)?);
+    Some(Link { place, width: 8, kind: LinkKind::Checked, target: Target::Number(origin.wrapping_sub(place) as i64) })
 }
 
 /// Those of `links`, which are sorted, that start within `places`.

@@ -58,6 +58,7 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
     code.finish_map(&mut votes, &mut map);
     data.finish_map(&mut map);
     map.seal();
+    data::pin_strings_across_sections(binaries, &votes, &mut map);
 
     let is_stripped = elves.all(|elf| elf.section_named(".debug_info").is_none());
     let debug_files = Pair::from_fn(|side| {
@@ -77,7 +78,7 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
         || dwarf::check(&files, &code.changes, &data.changed),
     );
     tally.add(counted);
-    let headers = layout::check(&files, &mut tally);
+    let headers = layout::check(&files, &code.changes, &mut tally);
     [code.nodes, data.nodes, tables, vec![debug], headers].into_iter().flatten().for_each(|child| node.adopt(child));
     settle(&files, tally, &mut node);
     if code.changes.has_cause {

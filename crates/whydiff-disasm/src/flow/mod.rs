@@ -84,6 +84,8 @@ pub(crate) struct Low {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Path {
     Certain,
+    /// Into a case of a switch. It counts as certain: an address there that misses a move must not pass as a number.
+    Dispatched,
     Likely,
     Unwinding,
 }
@@ -184,7 +186,7 @@ impl Flow {
             let nearest_before = surest.clone().filter(|arrival| high(arrival).offset < self.lows[low].offset).last();
             let chosen = high(nearest_before.unwrap_or(&rivals[0]));
             let agrees = |arrival: &Arrival| high(arrival).value == chosen.value;
-            let certain = rivals[0].path == Path::Certain && surest.all(agrees);
+            let certain = rivals[0].path <= Path::Dispatched && surest.all(agrees);
             let agreeing = rivals.iter().filter(|arrival| agrees(arrival));
             self.pairs.extend(agreeing.map(|arrival| Pair { high: arrival.high as usize, low, certain }));
         }

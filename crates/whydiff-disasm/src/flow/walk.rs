@@ -66,12 +66,16 @@ impl Walker {
         (self.at_dispatches, self.at_calls) = (State::default(), 0);
         self.pending.push(origin);
         self.drain(walk, Path::Certain);
-        self.pending.append(&mut self.after_doubtful_calls);
-        self.drain(walk, Path::Likely);
         let mut dispatched = 0;
-        while dispatched != self.at_dispatches.held {
-            dispatched = self.at_dispatches.held;
-            self.enter_orphans(walk, self.at_dispatches, Path::Likely);
+        for path in [Path::Dispatched, Path::Likely] {
+            if path == Path::Likely {
+                self.pending.append(&mut self.after_doubtful_calls);
+                self.drain(walk, path);
+            }
+            while dispatched != self.at_dispatches.held {
+                dispatched = self.at_dispatches.held;
+                self.enter_orphans(walk, self.at_dispatches, path);
+            }
         }
         self.enter_orphans(walk, State { held: self.at_calls, ..State::default() }, Path::Unwinding);
     }

@@ -10,6 +10,7 @@ pub struct DynamicEntry {
     pub tag: abi::DynamicTag,
     /// Its value or address.
     pub value: u64,
+    machine: abi::Machine,
 }
 
 /// How to read a dynamic entry's value.
@@ -40,6 +41,10 @@ impl DynamicEntry {
             abi::DT_INIT | abi::DT_FINI | abi::DT_JMPREL | abi::DT_INIT_ARRAY | abi::DT_FINI_ARRAY => Address,
             abi::DT_PREINIT_ARRAY | abi::DT_RELR | abi::DT_VERSYM | abi::DT_VERDEF | abi::DT_VERNEED => Address,
             abi::DynamicTag(0x6fff_fe00..=0x6fff_feff) => Address,
+            // PowerPC's GOT or resolver, and IA-64's reserved PLT slots.
+            abi::DynamicTag(0x7000_0000) if matches!(self.machine, abi::EM_PPC | abi::EM_PPC64 | abi::EM_IA_64) => {
+                Address
+            }
             abi::DT_PLTRELSZ => SizeOf(abi::DT_JMPREL),
             abi::DT_RELASZ => SizeOf(abi::DT_RELA),
             abi::DT_RELSZ => SizeOf(abi::DT_REL),
@@ -92,7 +97,7 @@ pub(super) fn read(elf: &Elf<'_>) -> Result<Vec<DynamicEntry>, Error> {
     let mut entries = Vec::new();
     while !cursor.rest().is_empty() {
         let tag = abi::DynamicTag(cursor.signed(elf.word_size())?);
-        entries.push(DynamicEntry { tag, value: cursor.unsigned(elf.word_size())? });
+        entries.push(DynamicEntry { tag, value: cursor.unsigned(elf.word_size())?, machine: elf.header.machine });
     }
     Ok(entries)
 }

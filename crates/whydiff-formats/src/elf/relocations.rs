@@ -24,6 +24,13 @@ pub struct Relocation {
     pub addend: Option<i64>,
 }
 
+impl Relocation {
+    /// Whether it is of type `NONE`, which is 0 on every machine.
+    pub fn does_nothing(&self) -> bool {
+        self.kind.0 == 0
+    }
+}
+
 /// What a dynamic relocation's addend and patched word mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RelocationClass {

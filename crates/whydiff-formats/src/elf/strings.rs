@@ -12,7 +12,8 @@ impl<'a> Elf<'a> {
         rest.map(until_nul).ok_or(Error::malformed("a name is outside its string table", offset as usize))
     }
 
-    /// What a string table holds that no section, symbol, version or dynamic entry names.
+    /// What a string table holds that no section, symbol, version or dynamic entry names, each with its NUL.
+    /// A table that lacks its last NUL has its last byte listed.
     pub fn unused_strings(&self, table: &Section<'a>) -> Vec<&'a [u8]> {
         let linked = |kind| self.section_of_kind(kind).is_some_and(|user| user.link == table.index.0);
         let mut offsets: Vec<u64> = Vec::new();
@@ -37,6 +38,7 @@ impl<'a> Elf<'a> {
             }
         }
         unused.push(&strings[covered..]);
-        unused.into_iter().flat_map(|gap| gap.split(|&byte| byte == 0)).filter(|string| !string.is_empty()).collect()
+        let unended = strings.last_chunk::<1>().filter(|last| **last != [0]).map(|last| &last[..]);
+        unused.into_iter().flat_map(|gap| gap.split_inclusive(|&byte| byte == 0)).chain(unended).collect()
     }
 }

@@ -201,24 +201,18 @@ impl<'r, 'a> Reader<'r, 'a> {
         let type_encoding = cursor.u8()?;
         let Some(width) = self.width(type_encoding) else { return Ok(pointers) };
         let types_end = (cursor.uleb()? as usize).saturating_add(cursor.position);
-        let site_encoding = cursor.u8()?;
+        let _site_encoding = cursor.u8()?;
         let actions = (cursor.uleb()? as usize).saturating_add(cursor.position);
-        let mut last_action = 0;
-        while cursor.position < actions {
-            for _ in 0..3 {
-                if self.width(site_encoding).is_some() {
-                    self.number(&mut cursor, site_encoding)
-                } else {
-                    cursor.uleb()
-                }?;
-            }
-            last_action = last_action.max(cursor.uleb()? as usize);
-        }
-        // An action's filter counts types back from the end of their table.
+        // An action's filter counts types back from the end of their table, which starts where the actions end.
+        cursor.position = actions;
         let mut types = 0;
-        while cursor.position < actions.saturating_add(last_action).min(types_end) {
-            types = types.max(cursor.sleb()?);
-            cursor.sleb()?;
+        while cursor.position.saturating_add(2 + types as usize * width) <= types_end {
+            let mut action = cursor;
+            let (filter, _) = (action.sleb()?, action.sleb()?);
+            if (filter.max(types) as usize).saturating_mul(width).saturating_add(action.position) > types_end {
+                break;
+            }
+            (cursor, types) = (action, filter.max(types));
         }
         let first = (types as usize).checked_mul(width).and_then(|size| types_end.checked_sub(size));
         cursor.position = first.filter(|&first| first >= cursor.position).ok_or_else(|| cursor.fault())?;

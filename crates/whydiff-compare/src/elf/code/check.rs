@@ -214,8 +214,16 @@ impl<'b> Alignment<'b> {
 
     fn check_order(&self, files: &Files<'_>, changes: &CodeChanges, sections: &mut SectionNodes, tally: &mut Tally) {
         let is_stub = |pair: &Pair<usize>| self.binaries.old.functions[pair.old].origin == Origin::Stub;
-        let (stubs, others): (Vec<_>, Vec<_>) =
-            self.functions.pairs().filter(|pair| !changes.is_changed(Side::Old, pair.old)).partition(is_stub);
+        // In an object, a function with a section of its own moves with that section.
+        let has_own_section = |pair: &Pair<usize>| {
+            let (elf, function) = (self.binaries.old.elf, &self.binaries.old.functions[pair.old]);
+            elf.is_relocatable() && changes.has_cause && elf[function.section].places() == function.places
+        };
+        let (stubs, others): (Vec<_>, Vec<_>) = self
+            .functions
+            .pairs()
+            .filter(|pair| !changes.is_changed(Side::Old, pair.old) && !has_own_section(pair))
+            .partition(is_stub);
         tally.order(".plt", "entry", crate::align::count_moved(stubs.iter().map(|pair| pair.new)));
         let kept = in_order(&others.iter().map(|pair| pair.new).collect::<Vec<_>>());
         let moved: Vec<_> = others.iter().zip(kept).filter_map(|(pair, kept)| (!kept).then_some(*pair)).collect();

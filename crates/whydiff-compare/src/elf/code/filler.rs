@@ -53,7 +53,9 @@ pub(super) fn check(files: &Files<'_>, functions: &Matching, tally: &mut Tally) 
             let last =
                 binary.functions[..binary.functions.partition_point(|f| f.places.start < section.places().end)].last();
             let start = last.map_or(section.place, |last| last.places.end.max(section.place));
-            Filler::new(section, start..section.places().end, None)
+            let filler = Filler::new(section, start..section.places().end, None);
+            let is_aligned = filler.bytes.is_empty() || section.size().is_multiple_of(4);
+            Filler { is_short: filler.is_short && is_aligned, ..filler }
         });
         compare(tails, Pair::both(None), &|| format!("padding at the end of {}", entry.label()));
     }

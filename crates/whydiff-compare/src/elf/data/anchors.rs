@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
 
-use super::holds_slots;
+use super::discover::{describes_functions, holds_slots};
 use super::region::Region;
 use crate::align::{self, Hunk, Matching, equal_runs};
 use crate::elf::links::Target;
@@ -61,6 +61,9 @@ pub(super) fn pair_atoms(regions: Pair<&Region<'_>>, votes: &[Vote]) -> Matching
     let may_join = |atoms: &Pair<usize>| !are_slots || Side::BOTH.iter().all(|&side| !is_import(side, atoms[side]));
     unequal.into_iter().filter(may_join).for_each(|atoms| _ = matching.join(atoms));
     matching.join_equal(|side, atom| regions[side].module(atom).map(|_| ()));
+    if describes_functions(regions.old.section) {
+        matching.join_equal(|side, atom| Some(regions[side].content(atom)));
+    }
     // What ends a section, such as a terminator, stays there whatever comes before it.
     let last = regions.map(|region| region.cuts.len().wrapping_sub(1));
     if matching.are_free(last) && is_equal(last) {

@@ -7,19 +7,22 @@ use bstr::ByteSlice;
 use whydiff_formats::elf::{Section, abi};
 use whydiff_formats::text::printable;
 
+use super::lone_strings::explain_strings;
 use super::plan::Span;
 use crate::align::{self, slices};
 use crate::elf::Files;
 use crate::elf::code::CodeChanges;
 use crate::elf::links::LinkKind;
 use crate::opaque::{is_text, write_row};
-use crate::recognise::Explanation;
 use crate::unified::{self, Lines};
 use crate::{Evidence, Kind, Node, Pair, Side};
 
 /// Shorter text is a string only where something points at it.
 const SHORTEST_STRING: usize = 4;
 const CASES_PER_LINE: usize = 8;
+
+/// Strings, each with the kind of cause that it is unless it is recorded noise.
+pub(super) type Strings<'d> = Pair<Vec<(&'d [u8], Kind)>>;
 
 pub(super) struct Describer<'d> {
     pub(super) files: &'d Files<'d>,
@@ -158,9 +161,10 @@ impl<'d> Describer<'d> {
         items.extend((unstored > 0).then_some(Item::Zeros(unstored)));
     }
 
-    /// Writes `changes`, which are widened, into `node`. With `blame` they are causes too.
-    pub(super) fn describe(&self, changes: &[Span], blame: bool, node: &mut Node) {
-        let mut lone_strings: Pair<Vec<(&[u8], Kind)>> = Pair::default();
+    /// Writes `changes`, which are widened, into `node`. With `blame` they are causes too, but for the strings
+    /// on one side only, which are returned.
+    pub(super) fn describe(&self, changes: &[Span], blame: bool, node: &mut Node) -> Strings<'d> {
+        let mut lone_strings = Strings::default();
         for change in changes {
             let mut items = Pair::from_fn(|side| self.items(side, change[side].clone()));
             if items.is_same() {
@@ -187,7 +191,7 @@ impl<'d> Describer<'d> {
             for hunk in &hunks {
                 match slices(items, hunk).map(|items| items.iter().map(text).collect::<Option<Vec<_>>>()).transpose() {
                     Some(strings) if strings.all(|strings| !strings.is_empty()) => {
-                        self.explain_strings(strings.as_ref().map(Vec::as_slice), kind).for_each(&mut blame);
+                        explain_strings(strings.as_ref().map(Vec::as_slice), kind).for_each(&mut blame);
                     }
                     Some(strings) if strings.any(|strings| !strings.is_empty()) => {
                         Side::BOTH
@@ -201,32 +205,7 @@ impl<'d> Describer<'d> {
                 blame(self.evidence(kind, change, object.is_some()));
             }
         }
-        // Where a linker orders strings by their hashes, the two versions of one are far apart.
-        let kind =
-            lone_strings.old.iter().chain(&lone_strings.new).map(|(_, kind)| *kind).max().unwrap_or(Kind::Content);
-        let strings = lone_strings.map(|strings| {
-            let mut strings: Vec<_> = strings.into_iter().map(|(text, _)| text).collect();
-            strings.sort_unstable_by(|a, b| a.iter().rev().cmp(b.iter().rev()));
-            strings
-        });
-        if strings.is_same() && !strings.old.is_empty() {
-            node.blame(Evidence::reordered(strings.old.len(), "string"));
-        } else {
-            self.explain_strings(strings.as_ref().map(Vec::as_slice), kind).for_each(|evidence| node.blame(evidence));
-        }
-    }
-
-    fn explain_strings(&self, strings: Pair<&[&[u8]]>, kind: Kind) -> impl Iterator<Item = Evidence> {
-        let mut explanation = Explanation::default();
-        explanation.add(strings);
-        let Pair { old, new } = explanation.unexplained;
-        let counts =
-            [(old.min(new), "changed"), (new.saturating_sub(old), "added"), (old.saturating_sub(new), "removed")];
-        let unexplained = counts.into_iter().filter(|(count, _)| *count > 0);
-        explanation
-            .noise
-            .into_iter()
-            .chain(unexplained.map(move |(count, verb)| Evidence::counted(kind, count, "string", verb)))
+        lone_strings
     }
 
     /// Constants and new variables that changed code uses are a part of that change.

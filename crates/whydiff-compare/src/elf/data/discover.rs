@@ -9,6 +9,8 @@ use crate::elf::binary::Binary;
 use crate::elf::links::{Link, LinkKind, Target};
 use crate::opaque::is_text;
 
+const LONGEST_LISTED_STRING: u64 = 256;
+
 /// Data that describes one function, and changes when that does.
 pub(in crate::elf) struct Attachment {
     pub(super) places: Range<u64>,
@@ -18,7 +20,9 @@ pub(in crate::elf) struct Attachment {
 
 /// Whether a section is a table of addresses that the linker makes as code asks for them.
 pub(in crate::elf) fn holds_slots(section: &Section<'_>) -> bool {
-    section.name.starts_with(b".got") || (section.name == b".plt" && !section.is_code())
+    section.name.starts_with(b".got")
+        || section.name == b".IA_64.pltoff"
+        || (section.name == b".plt" && !section.is_code())
 }
 
 /// Whether a section holds a record for each function, which says how to unwind it or what it catches.
@@ -32,7 +36,7 @@ pub(in crate::elf) fn find_unlisted_links<'e>(binary: &Binary<'e>, targets: &[u6
     if binary.elf.is_relocatable() {
         return Vec::new();
     }
-    let mut links = jump_tables(binary, targets);
+    let mut links = relative_tables(binary, targets);
     links.sort_by_key(|link| link.place);
     links.dedup_by_key(|link| link.place);
     let cases = links.len();
@@ -66,50 +70,113 @@ pub(in crate::elf) fn find_unlisted_links<'e>(binary: &Binary<'e>, targets: &[u6
     links
 }
 
-/// A table is one that a function points at, and whose first entries lead back into that function.
-fn jump_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
+/// Tables that a function points at, whose entries count from the table's start or from the GOT.
+fn relative_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
     let elf = binary.elf;
     let mut links = Vec::new();
-    for (position, body) in binary.bodies.iter().enumerate() {
-        for table in body.references.iter().filter(|found| matches!(found.role, Role::Address | Role::Possible)) {
-            let Some(section) =
-                elf.section_at(table.target).filter(|home| !home.has(abi::SHF_WRITE) && !home.is_code())
+    for (function, body) in binary.bodies.iter().enumerate() {
+        for start in body
+            .references
+            .iter()
+            .filter(|found| matches!(found.role, Role::Address | Role::Possible))
+            .map(|found| found.target)
+        {
+            let Some(section) = elf.section_at(start).filter(|home| is_constant(home) && start.is_multiple_of(4))
             else {
                 continue;
             };
-            let relative = [Some(table.target), binary.image.global_pointer.filter(|_| elf.arch() == Some(Arch::I386))];
-            let layouts = relative.into_iter().flatten().map(|base| (base, 4));
-            let layouts = layouts.chain(binary.image.position_dependent.then_some((0, elf.word_size())));
-            for (base, width) in layouts.chain((elf.arch() == Some(Arch::S390x)).then_some((table.target, 8))) {
-                let case = |place: u64| {
-                    let entry = elf.number_at(place, width)?;
-                    let target = base.wrapping_add(if width == 4 && base != 0 { entry as i32 as u64 } else { entry });
-                    Some((place, target, binary.function_at(target)?))
-                };
-                let end =
-                    || targets.get(targets.partition_point(|&next| next <= table.target)).copied().unwrap_or(u64::MAX);
-                if case(table.target).is_none() {
-                    continue;
-                }
-                let places =
-                    (table.target..end().min(section.places().end).saturating_sub(width as u64 - 1)).step_by(width);
-                let cases: Vec<_> = places.map_while(case).collect();
-                let start = binary.functions[position].places.start;
-                if cases.iter().any(|&(_, target, function)| function == position && target != start) && cases.len() > 1
-                {
-                    let link = |(place, target, _)| Link {
-                        place,
-                        width: width as u8,
-                        kind: LinkKind::Case,
-                        target: Target::Place(target),
-                    };
-                    links.extend(cases.into_iter().map(link));
-                    break;
-                }
-            }
+            let next = targets.get(targets.partition_point(|&next| next <= start)).copied().unwrap_or(u64::MAX);
+            let layouts = [
+                Some((start, 4)),
+                binary.image.global_pointer.filter(|_| elf.arch() == Some(Arch::I386)).map(|got| (got, 4)),
+                binary.image.position_dependent.then_some((0, elf.word_size())),
+                (elf.arch() == Some(Arch::S390x)).then_some((start, 8)),
+            ];
+            let table = |(base, width)| Table { binary, places: start..next.min(section.places().end), base, width };
+            let mut tables = layouts.into_iter().flatten().map(table);
+            links.extend(
+                tables.find_map(|table| table.cases(function).or_else(|| table.strings())).into_iter().flatten(),
+            );
         }
     }
     links
+}
+
+fn is_constant(section: &Section<'_>) -> bool {
+    !section.has(abi::SHF_WRITE) && !section.is_code()
+}
+
+/// One reading of the data that a function points at.
+struct Table<'t, 'e> {
+    binary: &'t Binary<'e>,
+    places: Range<u64>,
+    base: u64,
+    width: usize,
+}
+
+impl<'e> Table<'_, 'e> {
+    /// The leading entries whose targets pass `test`, if there are several.
+    fn entries(&self, kind: LinkKind, test: impl Fn(u64) -> bool) -> Option<Vec<Link<'e>>> {
+        let entry = |place: u64| {
+            let stored = self.binary.elf.number_at(place, self.width)?;
+            let target =
+                self.base.wrapping_add(if self.width == 4 && self.base != 0 { stored as i32 as u64 } else { stored });
+            test(target).then_some(Link { place, width: self.width as u8, kind, target: Target::Place(target) })
+        };
+        let places = (self.places.start..self.places.end.saturating_sub(self.width as u64 - 1)).step_by(self.width);
+        Some(places.map_while(entry).collect::<Vec<_>>()).filter(|entries| entries.len() > 1)
+    }
+
+    /// A jump table leads into code, and some of it back into the function that uses it.
+    fn cases(&self, function: usize) -> Option<Vec<Link<'e>>> {
+        let own = &self.binary.functions[function].places;
+        let is_own = |case: &Link<'_>| case.target_place().is_some_and(|target| own.start < target && target < own.end);
+        self.entries(LinkKind::Case, |target| self.binary.function_at(target).is_some())
+            .filter(|cases| cases.iter().any(is_own))
+    }
+
+    /// clang turns an array of string constants into offsets from the array, which need no relocation.
+    fn strings(&self) -> Option<Vec<Link<'e>>> {
+        let elf = self.binary.elf;
+        let is_string = |target: u64| {
+            let is_outside = target.wrapping_sub(self.places.start) >= 2 * self.width as u64;
+            elf.section_at(target).filter(|home| is_constant(home) && is_outside).is_some_and(|home| {
+                let rest = home.bytes(target..target.saturating_add(LONGEST_LISTED_STRING));
+                let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
+                rest.get(length).is_none_or(|&byte| byte == 0)
+                    && (length > 0 || home.bytes(target - 1..target).iter().all(|&byte| byte == 0 || is_text(byte)))
+            })
+        };
+        let mut entries = self.entries(LinkKind::Possible, is_string).filter(|_| self.base == self.places.start)?;
+        let is_at_start = |entry: &&Link<'_>| {
+            let target = entry.target_place().unwrap_or_default();
+            elf.number_at(target.wrapping_sub(1), 1).is_none_or(|before| before == 0)
+                && elf.number_at(target, 1) != Some(0)
+        };
+        // Numbers may lead into strings by chance, but not mostly to their starts.
+        let at_starts = entries.iter().filter(is_at_start).count();
+        if at_starts > 2 && 2 * at_starts > entries.len() {
+            entries.iter_mut().for_each(|entry| entry.kind = LinkKind::Pointer);
+        }
+        (at_starts > 0).then_some(entries)
+    }
+}
+
+/// Code points 2 words into a C++ virtual table: past the offset to the top, and the pointer to the type.
+fn start_of_virtual_table(binary: &Binary<'_>, section: &Section<'_>, place: u64) -> Option<u64> {
+    let word = binary.elf.word_size() as u64;
+    let start = place
+        .checked_sub(2 * word)
+        .filter(|&start| section.name.starts_with(b".data.rel.ro") && start >= section.place)?;
+    let link = |place: u64| binary.links_in(place..place + 1).first();
+    let is_function = |link: &Link<'_>| match link.target {
+        Target::Place(target) => binary.function_starting_at(target).is_some(),
+        Target::Symbol(symbol, _) => symbol.is_function(),
+        Target::Number(_) => false,
+    };
+    let is_zero = |place: u64| link(place).is_none() && binary.elf.number_at(place, word as usize) == Some(0);
+    let has_type = link(start + word).map_or_else(|| is_zero(start + word), |link| !is_function(link));
+    (is_zero(start) && has_type && link(place).is_some_and(is_function)).then_some(start)
 }
 
 /// Where things start: at what is pointed at or named, but never within a string, an object or a module.
@@ -126,7 +193,7 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
             cuts.extend(places.step_by(binary.elf.word_size()));
             continue;
         }
-        if section.has(abi::SHF_STRINGS) && section.entry_size <= 1 {
+        if section.has(abi::SHF_STRINGS) && (binary.elf.is_relocatable() || !section.has(abi::SHF_ALLOC)) {
             let ends = section.data.windows(2).zip(places.start + 1..).filter(|(pair, _)| pair[0] == 0 && pair[1] != 0);
             cuts.extend(ends.map(|(_, place)| place));
         }
@@ -138,7 +205,9 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
             let is_within_object = binary.names.holding(place).is_some_and(|(_, by)| by > 0);
             let is_named = binary.names.before(place).is_some_and(|(_, by)| by == 0);
             if (place >= free || is_named) && !is_within_object && module.is_none_or(|module| place >= module.end) {
-                cuts.push(place);
+                let table = start_of_virtual_table(binary, section, place)
+                    .filter(|&start| !is_named && cuts.last() <= Some(&start));
+                cuts.push(table.unwrap_or(place));
                 let rest = section.bytes(place..places.end);
                 let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
                 let is_string = length > 1 && rest.get(length) == Some(&0) && !section.has(abi::SHF_WRITE);

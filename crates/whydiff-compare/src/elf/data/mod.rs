@@ -3,15 +3,17 @@
 mod anchors;
 mod describe;
 mod discover;
+mod lone_strings;
 mod plan;
 mod region;
 mod verify;
 
 use std::ops::Range;
 
-use describe::Describer;
+use describe::{Describer, Strings};
 pub(super) use discover::{Attachment, find_attachments, find_cuts, find_unlisted_links, holds_slots};
 use foldhash::HashSet;
+use lone_strings::LoneStrings;
 use plan::{Plan, Span};
 use rayon::prelude::*;
 use region::Region;
@@ -40,6 +42,14 @@ struct Aligned<'b> {
     plan: Option<Plan>,
 }
 
+struct CheckedSection<'f> {
+    node: Node,
+    changes: Vec<Span>,
+    tally: Tally,
+    /// Those on one side only, which are explained for the file as a whole.
+    strings: Strings<'f>,
+}
+
 pub(super) struct Checked {
     pub(super) nodes: Vec<Node>,
     pub(super) changed: ChangedData,
@@ -54,6 +64,11 @@ pub(super) struct ChangedData {
 }
 
 impl ChangedData {
+    /// Whether a string changed to or from a length that takes more than a byte to state.
+    pub(super) fn has_long_resized_string(&self) -> bool {
+        self.string_lengths.iter().any(|lengths| lengths.any(|&length| length >= u8::MAX.into()))
+    }
+
     pub(super) fn has_resized_string(&self, lengths: Pair<u64>) -> bool {
         self.string_lengths.contains(&lengths)
     }
@@ -104,7 +119,9 @@ impl<'b> Alignment<'b> {
         let checked: Vec<_> =
             self.sections.par_iter().map(|section| section.check(files, code)).collect::<Result<_, _>>()?;
         let (mut nodes, mut changed) = (Vec::new(), ChangedData::default());
-        for (node, changes, counted) in checked {
+        let mut lone_strings = LoneStrings::default();
+        for CheckedSection { node, changes, tally: counted, strings } in checked {
+            lone_strings.add(strings, nodes.len());
             nodes.push(node);
             tally.add(counted);
             let length =
@@ -117,7 +134,23 @@ impl<'b> Alignment<'b> {
             }
         }
         Side::BOTH.into_iter().for_each(|side| changed.places[side].sort_by_key(|change| change.end));
+        lone_strings.blame(&mut nodes);
         Ok(Checked { nodes, changed })
+    }
+}
+
+/// A compiler picks a string's section by its length, so a changed one may have moved to another.
+pub(super) fn pin_strings_across_sections(binaries: Pair<&Binary<'_>>, votes: &Votes, map: &mut AddressMap) {
+    for vote in votes.between(Pair::both(0..u64::MAX)) {
+        let is_lone_string = |side: Side| {
+            let (binary, place) = (binaries[side], vote.places[side]);
+            map.get(side, place).is_none()
+                && binary.cuts.binary_search(&place).is_ok()
+                && binary.string_at(place).is_some()
+        };
+        if Side::BOTH.into_iter().all(is_lone_string) {
+            map.pin(vote.places);
+        }
     }
 }
 
@@ -151,7 +184,7 @@ impl Aligned<'_> {
         cast
     }
 
-    fn check(&self, files: &Files<'_>, code: &CodeChanges) -> Result<(Node, Vec<Span>, Tally), Error> {
+    fn check<'f>(&'f self, files: &'f Files<'f>, code: &'f CodeChanges) -> Result<CheckedSection<'f>, Error> {
         let mut node = Node::named(self.entry.label());
         let describer = Describer { files, sections: self.entry.sides, code };
         let Some((plan, sections)) = self.plan.as_ref().zip(self.entry.sides.transpose()) else {
@@ -159,10 +192,10 @@ impl Aligned<'_> {
             let changes: Vec<_> =
                 Some(whole).into_iter().filter(|whole| whole.any(|range| !range.is_empty())).collect();
             let (folded, changes) = self.fold(files, code, changes);
-            describer.describe(&changes, true, &mut node);
+            let strings = describer.describe(&changes, true, &mut node);
             let mut tally = Tally::default();
             tally.count(ATTACHMENTS, folded.len());
-            return Ok((node, changes, tally));
+            return Ok(CheckedSection { node, changes, tally, strings });
         };
         let mut verifier = Verifier {
             files,
@@ -185,7 +218,7 @@ impl Aligned<'_> {
 
         let (folded, changes) = self.fold(files, code, changes);
         let mut changes = describer.widen(changes);
-        describer.describe(&changes, true, &mut node);
+        let strings = describer.describe(&changes, true, &mut node);
         tally.count(if holds_slots(sections.old) { "GOT entries for changed code" } else { ATTACHMENTS }, folded.len());
         tally.count("padding", plan.paddings);
         tally.order(self.entry.label(), "string", plan.moved_strings);
@@ -211,7 +244,7 @@ impl Aligned<'_> {
         }
         node.adopt(order(files, &plan.moved_objects));
         changes.extend(plan.modules.iter().cloned());
-        Ok((node, changes, tally))
+        Ok(CheckedSection { node, changes, tally, strings })
     }
 
     /// Links in what the plan took for padding or for a module.

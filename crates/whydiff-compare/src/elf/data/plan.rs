@@ -37,7 +37,8 @@ impl Plan {
         }
         let matching = pair_atoms(regions, votes);
         for (head, rest) in segments(regions, &matching) {
-            let successors_are_paired = matching.partner(Side::Old, rest.old.end) == Some(rest.new.end);
+            let successors_are_paired = matching.partner(Side::Old, rest.old.end) == Some(rest.new.end)
+                && regions.old.content(rest.old.end) == regions.new.content(rest.new.end);
             let rest = regions.zip(rest).map(|(region, atoms)| region.places(atoms));
             match head {
                 Some(head) => planner.segment(head, rest, successors_are_paired),

@@ -21,18 +21,22 @@ use crate::{Evidence, Kind, Node, Pair, Side};
 
 pub(super) fn check(files: &Files<'_>, code: &CodeChanges, data: &ChangedData) -> (Node, Tally) {
     let (mut node, mut tally) = (Node::named("debug information"), Tally::default());
-    // A section on one side only is a cause among the section headers, and has nothing to be compared with.
-    if !files.sections.used_as(Use::Debug).any(|entry| entry.sides.all(Option::is_some)) {
+    // Stripping is a cause among the section headers, and leaves nothing to compare with.
+    if files.sections.used_as(Use::Debug).all(|entry| entry.sides.any(Option::is_none) || entry.data().is_same())
+        && !has_units_on_both_sides(files)
+    {
         return (node, tally);
     }
     let mut covered: Pair<Vec<Range<u64>>> = Pair::default();
-    let mut state = residue::State { has_changed_units: false, is_encoded_alike: true };
+    let mut state = residue::State { has_changed_units: false, may_be_encoded_anew: false };
     if let Some(infos) = files.binaries.map(|binary| binary.elf.debug_info()).transpose() {
         let comparer = UnitComparer { files, code, data };
         let outcomes = compare_units(&comparer, infos.as_ref(), &mut tally);
         let mut rows = AddressMap::default();
         outcomes.iter().flat_map(|outcome| &outcome.pieces).for_each(|&piece| rows.add(piece));
         rows.seal();
+        let has_reason =
+            outcomes.iter().any(|outcome| outcome.is_changed || outcome.has_noise) || data.has_long_resized_string();
         for mut outcome in outcomes {
             let astray = outcome
                 .foreign_rows
@@ -52,7 +56,11 @@ pub(super) fn check(files: &Files<'_>, code: &CodeChanges, data: &ChangedData) -
                 ));
             }
             state.has_changed_units |= outcome.is_changed;
-            state.is_encoded_alike &= outcome.is_encoded_alike;
+            state.may_be_encoded_anew |= !outcome.is_encoded_alike && has_reason;
+            if !outcome.is_encoded_alike && !has_reason && outcome.node.is_empty() {
+                outcome.node.comments.push("The same meaning, encoded in another way".into());
+                outcome.node.blame(Evidence::counted(Kind::Content, 1, "debug unit", "encoded in another way"));
+            }
             Side::BOTH.into_iter().for_each(|side| covered[side].append(&mut outcome.covered[side]));
             tally.add(outcome.tally);
             node.adopt(outcome.node);
@@ -64,6 +72,10 @@ pub(super) fn check(files: &Files<'_>, code: &CodeChanges, data: &ChangedData) -
     }
     residue::check(files, covered, &state, &mut node, &mut tally);
     (node, tally)
+}
+
+pub(super) fn has_units_on_both_sides(files: &Files<'_>) -> bool {
+    files.binaries.all(|binary| binary.elf.section_named(".debug_info").is_some())
 }
 
 fn compare_units(comparer: &UnitComparer<'_>, infos: Pair<&DebugInfo<'_>>, tally: &mut Tally) -> Vec<Outcome> {
@@ -91,7 +103,8 @@ fn compare_units(comparer: &UnitComparer<'_>, infos: Pair<&DebugInfo<'_>>, tally
         outcome
     };
     let mut outcomes: Vec<_> = matching.merged().into_par_iter().with_max_len(1).map(compare).collect();
-    let mut rest = comparer.compare(infos.map(DebugInfo::rest));
+    let in_new_order = |place: u64| comparer.files.judge.map.get(Side::Old, place).unwrap_or(place);
+    let mut rest = comparer.compare(Pair::new(infos.old.rest(in_new_order), infos.new.rest(|place| place)));
     rest.node.names = Pair::both(".debug_frame".into());
     outcomes.push(rest);
     outcomes

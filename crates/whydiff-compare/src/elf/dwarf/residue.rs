@@ -11,7 +11,7 @@ use crate::{Node, Pair, Side, opaque};
 /// What the units showed.
 pub(super) struct State {
     pub(super) has_changed_units: bool,
-    pub(super) is_encoded_alike: bool,
+    pub(super) may_be_encoded_anew: bool,
 }
 
 /// Sections that index or encode the units, and so change with them.
@@ -35,9 +35,9 @@ pub(super) fn check(
 ) {
     Side::BOTH.into_iter().for_each(|side| covered[side].sort_unstable_by_key(|range| range.start));
     for entry in files.sections.used_as(Use::Debug).filter(|entry| !entry.data().is_same()) {
-        let Some(sections) = entry.sides.transpose() else { continue };
         tally.count("debug sections", 1);
-        let runs = sections.zip(covered.as_ref()).map(|(section, covered)| {
+        let runs = entry.sides.zip(covered.as_ref()).map(|(section, covered)| {
+            let Some(section) = section else { return Vec::new() };
             let Range { start: mut next, end } = section.places();
             let own = covered[covered.partition_point(|range| range.start < next)..]
                 .iter()
@@ -56,8 +56,8 @@ pub(super) fn check(
         // The units' order is compared as theirs, so here it does not count.
         let matching = Matching::by_key(runs.as_ref().map(Vec::as_slice), |side, run| runs[side][run]);
         let left = Pair::from_fn(|side| matching.alone(side).map(|run| runs[side][run]).collect::<Vec<_>>().concat());
-        let is_explained = match sections.old.name {
-            b".debug_abbrev" => state.has_changed_units || !state.is_encoded_alike,
+        let is_explained = match entry.either().name {
+            b".debug_abbrev" => state.has_changed_units || state.may_be_encoded_anew,
             name => state.has_changed_units && DERIVED.contains(&name),
         };
         if !is_explained && !left.is_same() {

@@ -38,6 +38,8 @@ pub(super) struct Outcome {
     /// Whether it differs in more than recorded noise.
     pub(super) is_changed: bool,
     pub(super) is_encoded_alike: bool,
+    /// Whether it records another folder or producer, which may take other forms.
+    pub(super) has_noise: bool,
 }
 
 /// The state of one unit's comparison.
@@ -85,7 +87,7 @@ impl UnitComparer<'_> {
         }
         let Pass { noise, mut outcome, .. } = pass;
         let changed = changed.old.max(changed.new);
-        outcome.is_changed = changed > 0;
+        (outcome.is_changed, outcome.has_noise) = (changed > 0, !noise.is_empty());
         let is_of_code = changed > 0 && Side::BOTH.iter().any(|&side| self.describes_changed_code(side, units[side]));
         if is_of_code {
             outcome.tally.count("debug entries in the units of changed code", changed);
@@ -216,7 +218,8 @@ impl<'p> Pass<'p> {
                 let follows = judge.map.by_piece(Side::Old, old) == Some(new)
                     || judge.is_end(places)
                     || judge.follows(places)
-                    || (old == new && judge.map.get(Side::Old, old).is_none());
+                    || (old == new
+                        && [old, old.wrapping_sub(1)].iter().all(|&place| judge.map.get(Side::Old, place).is_none()));
                 if follows && old != new {
                     self.outcome.tally.address(places);
                 }

@@ -5,13 +5,14 @@ mod section_headers;
 mod segments;
 
 use super::Files;
+use super::code::CodeChanges;
 use super::tally::Tally;
 use crate::unified::Rows;
 use crate::{Evidence, Kind, Node, Pair};
 
-pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Vec<Node> {
+pub(super) fn check(files: &Files<'_>, code: &CodeChanges, tally: &mut Tally) -> Vec<Node> {
     let mut nodes =
-        vec![file_header(files, tally), segments::check(files, tally), section_headers::check(files, tally)];
+        vec![file_header(files, tally), segments::check(files, tally), section_headers::check(files, code, tally)];
     nodes.extend(gaps::check(files, tally));
     nodes
 }

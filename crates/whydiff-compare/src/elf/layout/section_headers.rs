@@ -5,12 +5,13 @@ use whydiff_formats::elf::{Elf, Section, SectionIndex, abi};
 use crate::align::count_moved;
 use crate::container::note_recompression;
 use crate::elf::Files;
-use crate::elf::sections::Use;
+use crate::elf::code::CodeChanges;
+use crate::elf::sections::{Entry, Use};
 use crate::elf::tally::Tally;
 use crate::unified::Rows;
 use crate::{Evidence, Finding, Kind, Node, Pair, Side};
 
-pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Node {
+pub(super) fn check(files: &Files<'_>, code: &CodeChanges, tally: &mut Tally) -> Node {
     let elves = files.binaries.map(|binary| binary.elf);
     let names = elves.map(|elf| elf.section(elf.header.section_names).map(|table| &table.data));
     let has_same_names = names.is_same();
@@ -18,17 +19,14 @@ pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Node {
     for entry in &files.sections.entries {
         let lines = || elves.zip(entry.sides).map(|(elf, section)| Some(elf.describe_section(section?)));
         let Some(pair) = entry.sides.transpose() else {
-            // In an object each function may have sections of its own, which come and go with it.
-            let is_of_function =
-                elves.old.is_relocatable() && matches!(entry.usage, Use::Code | Use::Relocations | Use::Group);
-            let kind = if is_of_function { Kind::Code } else { Kind::Content };
-            node.blame(Evidence::counted(
-                kind,
-                1,
-                "section",
-                if entry.sides.old.is_some() { "removed" } else { "added" },
-            ));
-            rows.push(lines());
+            if is_made_for_its_content(files, entry) {
+                tally.count("sections made for what changed", 1);
+            } else {
+                let kind = if elves.old.is_relocatable() && code.has_cause { Kind::Code } else { Kind::Content };
+                let verb = if entry.sides.old.is_some() { "removed" } else { "added" };
+                node.blame(Evidence::counted(kind, 1, "section", verb));
+                rows.push(lines());
+            }
             continue;
         };
         let is_recompressed = pair.map(|section| section.compression.map(|[kind, ..]| kind));
@@ -44,7 +42,7 @@ pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Node {
                 other => other,
             }));
         }
-        let follows = attributes_follow(files, pair, entry.usage)
+        let follows = attributes_follow(files, code, pair, entry.usage)
             && position_follows(files, pair)
             && (!has_same_names || pair.old.name_offset == pair.new.name_offset);
         let differs = !pair.map(|s| (s.address, s.offset, s.stated_size, s.link, s.info)).is_same();
@@ -56,10 +54,12 @@ pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Node {
             rows.push(lines());
         }
     }
-    let moved = count_moved(files.sections.matching.pairs().map(|pair| pair.new));
-    if elves.old.is_relocatable() {
-        tally.order("section headers", "section", moved);
-    } else if moved > 0 {
+    let is_loaded =
+        |pair: &Pair<usize>| elves.old.sections[pair.old].has(abi::SHF_ALLOC) && !elves.old.is_relocatable();
+    let moved = count_moved(files.sections.matching.pairs().filter(is_loaded).map(|pair| pair.new));
+    if moved == 0 {
+        tally.order("section headers", "section", count_moved(files.sections.matching.pairs().map(|pair| pair.new)));
+    } else {
         node.comments.push("The sections are in another order".into());
         node.blame(Evidence::reordered(moved, "section"));
     }
@@ -67,12 +67,34 @@ pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Node {
     node
 }
 
-fn attributes_follow(files: &Files<'_>, pair: Pair<&Section<'_>>, usage: Use) -> bool {
+/// Whether a section on one side only says nothing beyond its content, which is compared by its use.
+fn is_made_for_its_content(files: &Files<'_>, entry: &Entry<'_>) -> bool {
+    let section = entry.either();
+    let holds_constants = section.has(abi::SHF_MERGE) && !section.has(abi::SHF_WRITE) && entry.usage == Use::Data;
+    section.size() > 0
+        && match entry.usage {
+            Use::Debug => crate::elf::dwarf::has_units_on_both_sides(files),
+            Use::Relocations => files.binaries.old.elf.is_relocatable(),
+            _ => files.binaries.old.elf.is_relocatable() && holds_constants,
+        }
+}
+
+fn attributes_follow(files: &Files<'_>, code: &CodeChanges, pair: Pair<&Section<'_>>, usage: Use) -> bool {
     let elves = files.binaries.map(|binary| binary.elf);
-    let attributes = pair.map(|section| {
-        let (reserved, align) =
-            section.compression.map_or((0, section.align), |[_, reserved, align]| (reserved, align));
-        (section.kind, section.flags.0 & !abi::SHF_COMPRESSED.0, reserved, align, section.entry_size)
+    // A section takes its alignment, and whether it may be merged, from the things in it.
+    let is_refilled = code.has_cause || pair.old.size() != pair.new.size();
+    let aligns = pair.map(|section| section.compression.map_or(section.align, |[_, _, align]| align));
+    let is_aligned =
+        pair.zip(aligns).all(|(section, align)| align.is_power_of_two() && section.address.is_multiple_of(*align));
+    let may_merge_otherwise =
+        code.has_cause && pair.old.size() != pair.new.size() && usage == Use::Data && !pair.old.has(abi::SHF_WRITE);
+    let attributes = pair.zip(aligns).map(|(section, align)| {
+        let merging = abi::SHF_MERGE.0 | abi::SHF_STRINGS.0;
+        let flags = (section.flags.0 ^ section.compression.map_or(0, |_| abi::SHF_COMPRESSED.0))
+            & !if may_merge_otherwise { merging } else { 0 };
+        let reserved = section.compression.map_or(0, |[_, reserved, _]| reserved);
+        let align = Some(align).filter(|_| !(is_refilled && is_aligned));
+        (section.kind, flags, reserved, align, Some(section.entry_size).filter(|_| !may_merge_otherwise))
     });
     let infos = pair.map(|section| section.info);
     let info_follows = match usage {
@@ -124,8 +146,16 @@ fn position_follows(files: &Files<'_>, pair: Pair<&Section<'_>>) -> bool {
             [end, rounded, in_step, neighbour, segment.map_or(end, |segment| segment.offset)]
                 .map(|way| own.offset.wrapping_sub(way))
         });
+        let is_just_after = |others: Pair<&Section<'_>>| {
+            others.zip(pair).all(|(other, own)| {
+                other.index != own.index
+                    && other.file_range().end.checked_next_multiple_of(own.align.max(1)) == Some(own.offset)
+            })
+        };
         let is_usual = ways.old.contains(&0);
         ways.old.iter().zip(ways.new).any(|(&old, new)| old == new && (old == 0 || !is_usual))
+            || (elves.old.is_relocatable()
+                && files.sections.entries.iter().filter_map(|entry| entry.sides.transpose()).any(is_just_after))
     };
     if !pair.old.has(abi::SHF_ALLOC) || elves.old.is_relocatable() {
         return offset_follows && pair.old.address == pair.new.address;

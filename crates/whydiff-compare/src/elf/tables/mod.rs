@@ -18,7 +18,7 @@ use crate::{Evidence, Kind, Node, Pair, opaque, text, unified};
 pub(super) fn check(files: &Files<'_>, code: &CodeChanges, data: &ChangedData, tally: &mut Tally) -> Vec<Node> {
     // What a change of code imports, exports and needs is a part of that change.
     let kind = if code.has_cause { Kind::Code } else { Kind::Content };
-    let mut nodes = vec![relocations::check_strays(files)];
+    let mut nodes = vec![relocations::check_strays(files, code)];
     for entry in &files.sections.entries {
         let mut node = match entry.usage {
             Use::Symbols => symbols::check(files, entry, code, data, tally),
@@ -99,7 +99,10 @@ fn strings(files: &Files<'_>, entry: &Entry<'_>) -> Node {
     }
     let unused = files.binaries.zip(entry.sides).map(|(binary, section)| {
         let unused = section.map(|section| binary.elf.unused_strings(section)).unwrap_or_default();
-        let mut lines: Vec<_> = unused.into_iter().map(|string| printable(string).into_owned()).collect();
+        let mut lines: Vec<_> = unused
+            .into_iter()
+            .map(|string| format!("\"{}\"", printable(string.strip_suffix(b"\0").unwrap_or(string))))
+            .collect();
         lines.sort_unstable();
         lines
     });

@@ -5,6 +5,7 @@ use whydiff_formats::elf::{Relocation, Symbol};
 use super::of_lines;
 use crate::align::count_moved;
 use crate::elf::Files;
+use crate::elf::code::CodeChanges;
 use crate::elf::sections::{Entry, Use};
 use crate::elf::tally::Tally;
 use crate::{Kind, Node, Pair, Side, unified};
@@ -42,10 +43,12 @@ pub(super) fn check_table(files: &Files<'_>, entry: &Entry<'_>, tally: &mut Tall
 }
 
 /// The relocations that patch neither a function nor data, which no other comparer sees.
-pub(super) fn check_strays(files: &Files<'_>) -> Node {
+pub(super) fn check_strays(files: &Files<'_>, code: &CodeChanges) -> Node {
     let lines = Pair::from_fn(|side| {
         let binary = files.binaries[side];
         let is_stray = |entry: &Relocation| match binary.elf.section_at(entry.place) {
+            // A linker leaves these behind where it drops a function.
+            _ if entry.does_nothing() => !code.has_cause,
             Some(section) => match files.sections.uses[side][section.index.0 as usize] {
                 Use::Data => false,
                 Use::Code => binary.function_at(entry.place).is_none(),
@@ -61,7 +64,8 @@ pub(super) fn check_strays(files: &Files<'_>) -> Node {
                 .map_or_else(|| format!("{:#x}", entry.place), |home| home.label().into());
             let described = binary.elf.describe_relocation(entry, symbol);
             let is_in_table =
-                binary.elf.section_at(entry.place).is_some_and(|home| !home.is_code() && !home.is_debug());
+                binary.elf.section_at(entry.place).is_some_and(|home| !home.is_code() && !home.is_debug())
+                    && !entry.does_nothing();
             format!(
                 "{home} {}",
                 if is_in_table { &described } else { described.split_once(' ').map_or("", |(_, rest)| rest) }

@@ -74,14 +74,20 @@ impl Checker<'_> {
             }
         };
         if self.has_same_strings && symbols.old.len() == symbols.new.len() {
-            let is_in_step = |position: usize| Pair::from_fn(|side| symbols[side][position].name_offset).is_same();
+            let is_in_step = |position: usize| {
+                let pair = symbols.map(|symbols| &symbols[position]);
+                let sections = pair.map(|symbol| symbol.section.map(|section| section.0)).transpose();
+                pair.old.name_offset == pair.new.name_offset
+                    && sections.is_none_or(|sections| self.files.sections.correspond(sections))
+            };
             if (0..symbols.old.len()).all(is_in_step) {
                 (0..symbols.old.len()).for_each(|position| _ = matching.join(Pair::both(position)));
                 return matching;
             }
         }
         matching.join_equal(|side, position| {
-            Some((name(side, position), symbols[side][position].kind, new_place(side, position)))
+            let (symbol, place) = (&symbols[side][position], new_place(side, position));
+            (place.is_some() || symbol.section.is_none()).then(|| (name(side, position), symbol.kind, place))
         });
         matching.join_equal(|side, position| (!is_marker(side, position)).then(|| name(side, position)));
         matching.join_equal(|side, position| {
@@ -92,9 +98,15 @@ impl Checker<'_> {
         matching.join_equal(|side, position| {
             let symbol = &symbols[side][position];
             let place = new_place(side, position);
-            (place.is_some() || symbol.kind == abi::STT_FILE).then_some((symbol.kind, is_marker(side, position), place))
+            ((place.is_some() && symbol.kind != abi::STT_SECTION) || symbol.kind == abi::STT_FILE).then_some((
+                symbol.kind,
+                is_marker(side, position),
+                place,
+            ))
         });
-        matching.join_equal(|side, position| (!self.code.has_cause).then(|| name(side, position)));
+        matching.join_equal(|side, position| {
+            (!self.code.has_cause && symbols[side][position].kind != abi::STT_SECTION).then(|| name(side, position))
+        });
         matching
     }
 
@@ -142,6 +154,13 @@ impl Checker<'_> {
         });
         attributes.is_same()
             && match pair.map(|symbol| symbol.section).transpose() {
+                // A label goes wherever its constant does, which its value is checked for.
+                Some(_)
+                    if pair.all(|symbol| symbol.name.starts_with(b".L"))
+                        && self.files.binaries.old.elf.is_relocatable() =>
+                {
+                    true
+                }
                 Some(sections) => self.files.sections.correspond(sections.map(|section| section.0)),
                 None => pair.map(|symbol| (symbol.section, symbol.stated_section)).is_same(),
             }
@@ -187,16 +206,27 @@ impl Checker<'_> {
                     && (binary.functions[function].places.end..=next).contains(&extents[side].end)
             })
         };
+        let ends = extents.as_ref().map(|extent| extent.end);
+        // Zeros at the end of an object cannot be told from the padding after it.
+        let near_end = |side: Side| {
+            let (binary, extent) = (self.files.binaries[side], &extents[side]);
+            let bytes = binary.elf.section_at(extent.start).map(|home| home.bytes(extent.clone())).unwrap_or_default();
+            extent.start + bytes.iter().rposition(|&byte| byte != 0).unwrap_or(0) as u64..extent.end.saturating_add(64)
+        };
         let is_within_room = |side: Side| {
             let binary = self.files.binaries[side];
-            binary
-                .names
-                .before(extents[side].end.saturating_sub(1))
-                .is_some_and(|(_, by)| by == pair[side].size.saturating_sub(1))
+            let home = binary.elf.section_at(places[side]).filter(|home| !home.is_code());
+            home.is_some_and(|home| extents[side].end <= home.places().end)
+                && binary
+                    .names
+                    .before(extents[side].end.saturating_sub(1))
+                    .is_some_and(|(_, by)| by == pair[side].size.saturating_sub(1))
         };
         Side::BOTH.into_iter().all(is_changed_function)
             || (Side::BOTH.into_iter().all(is_within_room)
-                && Side::BOTH.iter().any(|&side| self.data.touches(side, extents[side].clone())))
+                && Side::BOTH.iter().any(|&side| self.data.touches(side, extents[side].clone()))
+                && (self.files.judge.is_end(ends)
+                    || Side::BOTH.iter().any(|&side| self.data.touches(side, near_end(side)))))
     }
 
     fn lone(&self, pair: Pair<Option<&Symbol<'_>>>, is_dynamic: bool, tally: &mut Tally) -> Option<Evidence> {
@@ -205,7 +235,10 @@ impl Checker<'_> {
         let function = symbol.place.and_then(|place| binary.function_at(place));
         let is_in_changed_code = function.is_some_and(|function| self.code.is_changed(side, function));
         let is_in_changed_data = symbol.place.is_some_and(|place| self.data.touches(side, place..place))
-            || self.marks_changed_debug_section(side, symbol).is_some();
+            || self.marks_changed_debug_section(side, symbol).is_some()
+            || symbol
+                .section
+                .is_some_and(|home| symbol.is_marker() && self.files.sections.partner(side, home).is_none());
         if symbol.binding == abi::STB_LOCAL
             && (is_in_changed_code || is_in_changed_data || (symbol.is_marker() && self.code.has_cause))
         {

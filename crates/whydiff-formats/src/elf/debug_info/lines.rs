@@ -4,6 +4,7 @@ use gimli::SectionId;
 
 use super::{Content, Reader, Subject};
 use crate::Error;
+use crate::elf::{DwarfReader, Section};
 
 impl Reader<'_, '_> {
     pub(super) fn line_table(&mut self) -> Result<(), Error> {
@@ -41,6 +42,8 @@ impl Reader<'_, '_> {
             self.numbers(numbers.into_iter().chain([("md5", (digest >> 64) as u64), ("md5", digest as u64)]));
         }
 
+        self.note_line_encoding(header, section);
+
         let mut rows = program.rows();
         let mut is_dropped = None;
         while let Some((_, row)) = rows.next_row().map_err(Error::rejected)? {
@@ -61,6 +64,29 @@ impl Reader<'_, '_> {
             is_dropped = is_dropped.filter(|_| !row.end_sequence());
         }
         Ok(())
+    }
+
+    /// Notes what the rows do not tell: the layout of the file entries, and steps that another one undoes.
+    fn note_line_encoding(&mut self, header: &gimli::LineProgramHeader<DwarfReader<'_>>, section: &Section<'_>) {
+        let (format, version) = (header.format(), header.version());
+        let before_flag =
+            format.initial_length_size() + format.word_size() + [3, 4, 6][usize::from(version.clamp(3, 5) - 3)];
+        self.note_encoding(
+            section.data.get(header.offset().0 + usize::from(before_flag)).map_or(0, |&flag| flag.into()),
+        );
+        for field in header.directory_entry_format().iter().chain(header.file_name_entry_format()) {
+            self.note_encoding(u64::from(field.content_type.0) << 16 | u64::from(field.form.0));
+        }
+        let mut instructions = header.instructions();
+        while let Ok(Some(instruction)) = instructions.next_instruction(header) {
+            match instruction {
+                gimli::LineInstruction::AdvanceLine(step) => self.note_encoding(step as u64),
+                gimli::LineInstruction::SetColumn(number) | gimli::LineInstruction::SetFile(number) => {
+                    self.note_encoding(number)
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Adds the columns that are not zero.

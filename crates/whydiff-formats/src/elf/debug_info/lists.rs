@@ -58,6 +58,7 @@ impl<'e> Reader<'_, 'e> {
     fn tagged_list(&mut self, name: Name, cursor: &mut Cursor<'e>, has_locations: bool) -> Result<(), Error> {
         let width = usize::from(self.unit.header.address_size());
         let mut base = self.unit.low_pc;
+        let mut is_dropped = false;
         loop {
             // Range lists number their entries alike, but have no default entry.
             let kind =
@@ -70,10 +71,13 @@ impl<'e> Reader<'_, 'e> {
                 gimli::DW_LLE_base_addressx | gimli::DW_LLE_base_address => {
                     base =
                         if kind == gimli::DW_LLE_base_address.0 { cursor.unsigned(width)? } else { indexed(cursor)? };
+                    is_dropped = base == 0;
                     continue;
                 }
                 gimli::DW_LLE_startx_endx => (indexed(cursor)?, indexed(cursor)?),
                 gimli::DW_LLE_startx_length => with_length(indexed(cursor)?, cursor)?,
+                // The linker dropped the code that these offsets are in.
+                gimli::DW_LLE_offset_pair if is_dropped => (0, cursor.uleb()?.wrapping_sub(cursor.uleb()?)),
                 gimli::DW_LLE_offset_pair => (base.wrapping_add(cursor.uleb()?), base.wrapping_add(cursor.uleb()?)),
                 gimli::DW_LLE_default_location => (0, 0),
                 gimli::DW_LLE_start_end => (cursor.unsigned(width)?, cursor.unsigned(width)?),

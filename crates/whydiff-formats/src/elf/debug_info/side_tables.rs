@@ -53,7 +53,8 @@ impl Reader<'_, '_> {
 
 impl<'e> DebugInfo<'e> {
     /// What belongs to no unit: the records of `.debug_frame`, and the lengths of the tables that units index.
-    pub fn rest(&self) -> Unit<'e> {
+    /// The frames are sorted by what `order` gives for the start of their code.
+    pub fn rest(&self, order: impl Fn(u64) -> u64) -> Unit<'e> {
         let mut rest = Unit::default();
         for name in [".debug_str_offsets", ".debug_addr", ".debug_rnglists", ".debug_loclists"] {
             let Some(section) = self.elf.section_named(name) else { continue };
@@ -64,22 +65,37 @@ impl<'e> DebugInfo<'e> {
             }
         }
         if let Some(section) = self.elf.section_named(".debug_frame") {
-            records(self.elf, section).for_each(|record| _ = self.frame(section, record, &mut rest));
+            let records: Vec<_> = records(self.elf, section).collect();
+            let mut frames: Vec<_> =
+                records.iter().filter_map(|record| self.frame(section, record, &records)).collect();
+            frames.sort_by_cached_key(|frame| order(frame.code.start));
+            for frame in frames {
+                rest.row(Subject::Frame, 0, None);
+                rest.range(Name::Column("at"), frame.code.start, frame.code.end);
+                for (name, rules, record) in frame.parts {
+                    // No-ops pad each record.
+                    let length = rules.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+                    rest.column(name, Content::Bytes(&rules[..length]));
+                    rest.cover(section, record);
+                }
+            }
         }
         rest
     }
 
-    fn frame(&self, section: &'e Section<'e>, record: Range<usize>, out: &mut Unit<'e>) -> Result<(), Error> {
+    fn frame(&self, section: &'e Section<'e>, record: &Range<usize>, records: &[Range<usize>]) -> Option<Frame<'e>> {
         let mut cursor = self.elf.cursor(&section.data[..record.end], record.start + 4, "");
-        let (common, word) = (cursor.u32()?, self.elf.word_size());
-        let code = if common == u32::MAX { None } else { Some((cursor.unsigned(word)?, cursor.unsigned(word)?)) };
-        out.row(Subject::Frame, code.is_some().into(), Some(section.place + record.start as u64));
-        if let Some((start, length)) = code {
-            out.column("common", Content::Row(section.place + u64::from(common)));
-            out.range(Name::Column("at"), start, start.wrapping_add(length));
-        }
-        out.column("rules", Content::Bytes(cursor.rest()));
-        out.cover(section, record);
-        Ok(())
+        let (offset, word) = (cursor.u32().ok()? as usize, self.elf.word_size());
+        let common = &records[records.binary_search_by_key(&offset, |record| record.start).ok()?];
+        let (start, length) = (cursor.unsigned(word).ok()?, cursor.unsigned(word).ok()?);
+        let shared = &section.data[common.start + 4..common.end];
+        let parts = [("common", shared, common.clone()), ("rules", cursor.rest(), record.clone())];
+        Some(Frame { code: start..start.wrapping_add(length), parts })
     }
+}
+
+/// A frame description with its common entry: for each, its name, its content and the offsets of its record.
+struct Frame<'e> {
+    code: Range<u64>,
+    parts: [(&'static str, &'e [u8], Range<usize>); 2],
 }
