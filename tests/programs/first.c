@@ -8,6 +8,9 @@
 #ifndef FACTOR
 #define FACTOR 77
 #endif
+#ifndef TWICE
+#define TWICE 2
+#endif
 #ifndef CALLEE
 #define CALLEE twice
 #endif
@@ -36,7 +39,7 @@ KEEP int grows(int x) {
   return report("growing", x) + 1;
 }
 
-KEEP HIDDEN int twice(int x) { return 2 * x + misses++; }
+KEEP HIDDEN int twice(int x) { return TWICE * x + misses++; }
 KEEP HIDDEN int thrice(int x) { return 3 * x + hits++; }
 
 KEEP int victim(int x) {
