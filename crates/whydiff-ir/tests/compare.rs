@@ -175,6 +175,13 @@ fn debug_information_is_told_from_code_and_paths_from_both() {
 }
 
 #[test]
+fn module_hashes_are_recomputed() {
+    for hashed in [THIN[0], include_bytes!("modules/rare.bc")] {
+        assert!(changed_lines(&compare(hashed, PLAIN[0]).unwrap()).contains(&"-module hash: right".into()));
+    }
+}
+
+#[test]
 fn text_against_bitcode() {
     let form = (Class::Encoding, "the file's form");
     assert_eq!(summary(&compare(DEBUG_BITCODE, DEBUG.as_bytes()).unwrap()), [form]);

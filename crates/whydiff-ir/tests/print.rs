@@ -1,5 +1,6 @@
 //! Reading and printing. `modules/make.sh` makes the fixtures.
 
+use whydiff_ir::text::looks_like_ir;
 use whydiff_ir::{PrintOptions, ReadError, print_all, read};
 
 const DEBUG: [(&[u8], &str); 2] = [
@@ -98,6 +99,29 @@ fn stripping_leaves_no_debug_information() {
         assert!(stripped.contains("!tbaa") && stripped.contains("!llvm.loop"));
         assert_eq!(print(&stripped), stripped);
     }
+}
+
+#[test]
+fn stripping_drops_the_globals_that_only_debug_information_names() {
+    let text = "@hidden = internal global i8 0\n@open = global i8 0\ndeclare void @outside()\ndeclare void @idle()
+        !llvm.dbg.cu = !{!DITemplateValueParameter(value: !{ptr @hidden, ptr @open, ptr @outside})}";
+    let stripped = print_with(text, &PrintOptions { strip_debug: true, function: None });
+    assert_eq!(code(&stripped), ["@open = global i8 0", "declare void @idle()"]);
+}
+
+#[test]
+fn text_is_recognised_by_its_first_tokens() {
+    assert!(
+        [RARE.1, "; remark\ndefine i32 @f(i32 %a) {", "declare void @f()"]
+            .map(str::as_bytes)
+            .iter()
+            .all(|t| looks_like_ir(t))
+    );
+    assert!(
+        ![b"define RULE\n\t@$(CC) a.c\nendef".as_slice(), b"declare -a list", b"target = 1"]
+            .into_iter()
+            .any(looks_like_ir)
+    );
 }
 
 #[test]

@@ -69,11 +69,11 @@ fn gaps(bytes: &[u8], mut covered: Vec<Range<usize>>, topic: Topic) -> Vec<Note>
 }
 
 impl Encoding<'_> {
-    /// The hash covers the module block up to its own record, and since LLVM 5, the globals' names before that.
+    /// The hash covers the module block up to its own record, after the names of its comdats and globals.
     fn hash_note(&self, strings: &[u8]) -> Option<Note> {
         let (hash, covered) = self.hash.as_ref()?;
         let mut hasher = Sha1::new();
-        self.hashed_names.iter().filter_map(|name| strings.get(name.clone())).for_each(|name| hasher.update(name));
+        self.names.iter().filter_map(|name| strings.get(name.clone())).for_each(|name| hasher.update(name));
         hasher.update(&self.bytes[covered.clone()]);
         let text = if hasher.finalize()[..] == hash[..] {
             Note::RIGHT_HASH.into()

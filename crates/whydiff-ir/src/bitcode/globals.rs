@@ -58,9 +58,6 @@ impl ModuleReader<'_> {
         let is_known = matches!(code, code::COMDAT | code::VARIABLE | code::FUNCTION | code::ALIAS | code::IFUNC);
         ensure(is_known, "the module holds a record of an unknown kind")?;
         let mut name = if self.version >= 2 { self.string(operands)? } else { Text::default() };
-        if code != code::COMDAT && !name.is_empty() {
-            self.encoding.hashed_names.extend(self.encoding.names.last().cloned());
-        }
         let id = GlobalId::new(self.module.globals.len());
         let (global, space, numbers) = match code {
             code::COMDAT => {

@@ -59,9 +59,8 @@ pub(crate) struct Encoding<'a> {
     info: BlockInfo,
     tables: decoder::Tables,
     numbered: decoder::Numbered,
-    /// The parts of the string table that the module uses, and those of them that its hash covers.
+    /// The parts of the string table that the module uses, in the order of their records.
     names: Vec<Range<usize>>,
-    hashed_names: Vec<Range<usize>>,
     /// The module's hash, and the bytes that it covers.
     hash: Option<(Vec<u8>, Range<usize>)>,
     summaries: Vec<BlockHeader>,

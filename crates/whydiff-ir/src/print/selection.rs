@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use super::names::printing_order;
 use super::{PrintError, PrintOptions};
 use crate::model::{
-    Function, Global, GlobalId, GlobalKind, Linkage, MetadataId, Module, NamedMetadata, Scope, Span, TypeId, Value,
-    Variable,
+    Function, Global, GlobalId, GlobalKind, Linkage, MetadataId, Module, NamedMetadata, Scope, Span, TypeId, Variable,
 };
 use crate::uses::{Marks, Uses};
 
@@ -45,8 +44,10 @@ impl Selection {
             Some(name) => vec![find_function(module, name)?],
             None => globals.clone(),
         };
-        let mut closure = Closure { module, uses: Uses::default(), defined: Marks::default(), visited: 0 };
+        let mut closure =
+            Closure { module, uses: Uses::default(), with_debug: None, defined: Marks::default(), visited: 0 };
         closure.uses.skip_debug = options.strip_debug;
+        closure.with_debug = options.function.is_none().then(Uses::default);
         closure.extend(roots)?;
         if options.function.is_some() {
             for list in &mut named_metadata {
@@ -57,7 +58,10 @@ impl Selection {
         }
         named_metadata.iter().flat_map(|list| &list.nodes).for_each(|&id| closure.uses.metadata(scope, id));
         closure.extend(Vec::new())?;
-        globals.retain(|id| closure.uses.globals.contains(id.index()));
+        if let Some(all) = &mut closure.with_debug {
+            module.named_metadata.iter().flat_map(|list| &list.nodes).for_each(|&id| all.metadata(scope, id));
+        }
+        globals.retain(|&id| closure.keeps(id));
         let mut declared = Marks::default();
         globals
             .iter()
@@ -102,6 +106,8 @@ pub fn find_function(module: &Module, name: &str) -> Result<GlobalId, PrintError
 struct Closure<'a> {
     module: &'a Module<'a>,
     uses: Uses,
+    /// What the roots use when debug information counts, if that is needed.
+    with_debug: Option<Uses>,
     defined: Marks,
     /// How many of the globals that were found have been looked at.
     visited: usize,
@@ -113,8 +119,9 @@ impl Closure<'_> {
         loop {
             if let Some(id) = roots.pop().or_else(|| self.uses.labelled.pop()) {
                 if self.defined.insert(id.index()) {
-                    self.uses.value(module.scope(), Value::Global(id));
-                    self.uses.global(Scope::new(module, module.body(id)?.as_deref()), id);
+                    let body = module.body(id)?;
+                    let scope = Scope::new(module, body.as_deref());
+                    self.with_debug.iter_mut().chain([&mut self.uses]).for_each(|uses| uses.global(scope, id));
                 }
             } else if let Some(&id) = self.uses.found.get(self.visited) {
                 self.visited += 1;
@@ -125,6 +132,14 @@ impl Closure<'_> {
                 return Ok(());
             }
         }
+    }
+
+    /// A root goes if only debug information names it, unless other modules can.
+    fn keeps(&self, id: GlobalId) -> bool {
+        let global = self.module.global(id);
+        let is_only_described = self.with_debug.as_ref().is_some_and(|all| all.globals.contains(id.index()))
+            && (global.is_declaration() || global.linkage.is_local() && global.comdat.is_none());
+        self.uses.globals.contains(id.index()) || self.defined.contains(id.index()) && !is_only_described
     }
 
     /// Whether an entry of named metadata is a compile unit that is in use, or names no global that is not.

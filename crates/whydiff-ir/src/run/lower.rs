@@ -28,7 +28,7 @@ struct Lowering<'a, 'm> {
 }
 
 impl Builder<'_> {
-    /// Lowers the next routine. The kernel is given its `arguments`; any other takes them from the passing registers.
+    /// Lowers the next routine. The kernel is given its `arguments`; a callee takes them from the passing registers.
     pub fn routine(&mut self, id: GlobalId, scope: Scope, arguments: Option<&[Leaf]>) -> Result<(), Refusal> {
         let body = scope.body;
         self.origin = (id, 0);
@@ -56,8 +56,11 @@ impl Builder<'_> {
         }
         self.origin.1 = 0;
         let parameters = locals[..body.argument_count].concat();
-        let passed = arguments.map_or_else(|| self.passing(&parameters), |arguments| Ok(arguments.to_vec()))?;
-        self.copy_all(&parameters, &passed);
+        if let Some(arguments) = arguments {
+            self.copy_all(&parameters, arguments);
+        } else {
+            self.copy_all(&parameters, &self.passing(&parameters)?);
+        }
         let blocks = body.block_ids().map(|_| self.new_label()).collect();
         let mut lowering = Lowering { builder: self, scope, locals, blocks, incoming };
         lowering.copy_by_value(id)?;

@@ -215,7 +215,7 @@ impl Item {
                     if self.frames.len() == DEEPEST_CALLS {
                         break Err(Problem::StackFull);
                     }
-                    let is_running = routine == 0 || self.frames.iter().rev().any(|frame| frame.routine == routine);
+                    let is_running = self.frames.iter().rev().any(|frame| frame.routine == routine);
                     let saved = if is_running { registers[called.registers.clone()].to_vec() } else { Vec::new() };
                     self.frames.push(Frame {
                         resume: next,

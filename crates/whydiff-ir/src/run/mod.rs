@@ -184,7 +184,8 @@ pub fn run(modules: &[Module], launch: &Launch) -> Result<Vec<Buffer>, RunError>
         Ok(bound) => bound,
         Err(problem) => return Err(RunError::Arguments { problem, signature: signature(modules, &launch.kernel)? }),
     };
-    builder.address(kernel)?;
+    // If the kernel is also called, that is a second routine.
+    builder.functions.push(kernel);
     loop {
         let lowered = builder.program.routines.len();
         if let Some(&id) = builder.functions.get(lowered) {

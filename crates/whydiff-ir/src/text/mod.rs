@@ -65,7 +65,10 @@ pub fn looks_like_ir(bytes: &[u8]) -> bool {
         (_, "target") => matches!(second.word(), "datalayout" | "triple") && third.kind == Kind::Punctuation(b'='),
         (_, "module") => second.word() == "asm" && third.kind == Kind::String,
         (_, "define" | "declare") => {
-            (0..64).map(|_| lexer.next()).chain([third]).any(|token| token.kind == Kind::Global)
+            let tokens = [second, third].into_iter().chain(std::iter::repeat_with(|| lexer.next()).take(64));
+            let mut from_name =
+                tokens.take_while(|token| !token.starts_line).skip_while(|token| token.kind != Kind::Global);
+            from_name.nth(1).is_some_and(|token| token.kind == Kind::Punctuation(b'('))
         }
         (Kind::Local, _) => assigns && third.word() == "type",
         (Kind::Comdat, _) => assigns && third.word() == "comdat",

@@ -2,7 +2,7 @@
 # Makes the bitcode beside it, and llvm-dis's text of each.
 set -euo pipefail
 cd "$(dirname "$0")"
-llvm-as-22 rare.ll -o rare.bc
+opt-22 -module-hash rare.ll -o rare.bc
 for step in 0 1; do
   common=(--target=x86_64-linux-gnu -DSTEP="$step" -c steps.c -fdebug-compilation-dir=/build)
   clang-22 -O1 -emit-llvm "${common[@]}" -o "plain-$step.bc"
