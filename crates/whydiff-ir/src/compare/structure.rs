@@ -30,7 +30,8 @@ pub fn correspond(views: [View; 2], ids: [GlobalId; 2], row_counts: [usize; 2]) 
         }
     }
     let [left, right] = [0, 1].map(|side| Keys::new(views[side], ids[side]));
-    let pairs = pair_up(&[[&left.deep, &right.deep], [&left.shapes, &right.shapes], [&left.kinds, &right.kinds]]);
+    let [first, second] = [&left, &right].map(|keys| [&keys.deep, &keys.shapes, &keys.kinds, &keys.results]);
+    let pairs = pair_up(&[0, 1, 2, 3].map(|level| [&first[level][..], second[level]]));
     let rows: Vec<_> = pairs.iter().map(|&[a, b]| [left.rows[a], right.rows[b]]).collect();
 
     // Labels all look alike, and so do most allocas, so their uses have a say in which is which.
@@ -106,6 +107,8 @@ struct Keys {
     /// The row without the names of local values.
     shapes: Vec<u64>,
     kinds: Vec<u64>,
+    /// The type of the result, or else the kind.
+    results: Vec<u64>,
     /// The shapes of the labels and allocas.
     interchangeable: HashMap<Value, u64>,
 }
@@ -139,7 +142,13 @@ impl Keys {
             deep.push(origin);
             kinds.push(key((row == Row::Header, instruction.map(|instruction| instruction.opcode))));
         }
-        Self { rows: listing.rows, deep, shapes, kinds, interchangeable }
+        let result =
+            |(row, &kind): (&Row, &u64)| match row.instruction(scope).and_then(|instruction| instruction.result) {
+                Some(result) => key(view.spellings.ty(body.locals[result.index()].ty)),
+                None => kind,
+            };
+        let results = listing.rows.iter().zip(&kinds).map(result).collect();
+        Self { rows: listing.rows, deep, shapes, kinds, results, interchangeable }
     }
 }
 
