@@ -146,6 +146,15 @@ fn renumbered_types_are_paired_by_their_uses() {
 }
 
 #[test]
+fn the_numbers_of_nameless_types_are_no_names() {
+    let (old, new) = (
+        "%0 = type { i8 }\n%1 = type { i16 }\n@a = external global %0",
+        "%0 = type { i16 }\n%1 = type { i8 }\n@a = external global %1",
+    );
+    assert_eq!(summary(&compare(old.as_bytes(), new.as_bytes()).unwrap()), [(Class::Order, "types")]);
+}
+
+#[test]
 fn functions_in_another_order() {
     let (start, end) = (BASE.find("define internal").unwrap(), BASE.find("attributes").unwrap());
     let comparison = edited(BASE, &[(&BASE[start..end], ""), ("define", &format!("{}define", &BASE[start..end]))]);

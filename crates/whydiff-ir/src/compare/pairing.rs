@@ -156,7 +156,9 @@ fn shared_names([left, right]: [&Table; 2], pairs: &[Partners], renamed: &mut Ve
     for pair in pairs {
         match *pair {
             [Some(a), Some(b)] if left.get(a) != right.get(b) => {
-                renamed.push([left.get(a).to_vec(), right.get(b).to_vec()]);
+                // A bare number is a position, not a name.
+                let names = [left.get(a), right.get(b)];
+                renamed.extend((!names.into_iter().all(is_number)).then(|| names.map(<[u8]>::to_vec)));
                 shared.set(b, |text| text.put(left.get(a)));
             }
             [None, Some(b)] if taken.contains(right.get(b)) => shared.set(b, |text| text.put(right.get(b)).put("'")),
