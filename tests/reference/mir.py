@@ -76,6 +76,13 @@ def samples(whydiff: Path, folder: Path, machine: str, seed: int) -> list[Sample
     return [Sample(whydiff, machine, path.read_text()) for path in paths]
 
 
+def constructs(whydiff: Path, folder: Path, machine: str) -> Sample:
+    source = Path(corpus.__file__).with_name("constructs.cpp")
+    module = corpus.c_module(folder / f"{machine}-constructs.bc", machine, [source], ["-O2", "-g"])
+    path = corpus.stopped(module.with_suffix(".mir"), module, machine, *STAGES["allocated"])
+    return Sample(whydiff, machine, path.read_text())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("whydiff", type=Path)
@@ -86,6 +93,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
         made = pool.map(lambda machine: samples(options.whydiff, Path(folder), machine, options.seed), corpus.MACHINES)
         inputs = [sample for group in made for sample in group]
+        inputs += [constructs(options.whydiff, Path(folder), machine) for machine in ("riscv64", "x86-64", "aarch64")]
         checked = zip(inputs, pool.map(Sample.misses, inputs))
         misses = [f"{sample.machine}: {miss}" for sample, found in checked for miss in found]
         valid = [sample for sample in inputs if sample.llc(sample.text).returncode == 0]

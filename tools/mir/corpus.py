@@ -75,6 +75,18 @@ def c_module(output: Path, machine: str, sources: Sequence[str | Path], flags: S
     return output
 
 
+def round_trip_module(output: Path, project: str) -> Path:
+    """A whole RISC-V program that compresses and restores some text with `zstd` or `xz`."""
+    root = source_roots()[project]
+    if project == "zstd":
+        sources = [path for folder in ("common", "compress", "decompress") for path in (root / folder).glob("*.c")]
+    else:
+        unwanted = ("tablegen", "_small", "_gen", "_mt", "hardware", "outqueue")
+        sources = [path for path in root.glob("*/*.c") if not any(word in path.name for word in unwanted)]
+    flags = ["-O2", f"-DWITH_{project.upper()}"]
+    return c_module(output, "riscv64", [Path(__file__).with_name("round_trip.c"), *sorted(sources)], flags)
+
+
 def libclc_module(output: Path, count: int, seed: int = 1) -> Path:
     """Copies `count` functions of libclc, chosen by `seed`, into one bitcode file, unless it exists."""
     if not output.exists():

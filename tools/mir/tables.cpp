@@ -169,7 +169,6 @@ void writeClasses(const Machine &M) {
   const TargetRegisterInfo &TRI = *M.ST->getRegisterInfo();
   std::vector<std::string> Names;
   std::vector<Row> Members, Subclasses, Indices, Orders;
-  std::vector<uint64_t> Lanes;
   Row Allocatable, InAllocatable;
   for (const TargetRegisterClass *RC : TRI.regclasses()) {
     Names.push_back(StringRef(TRI.getRegClassName(RC)).lower());
@@ -184,11 +183,10 @@ void writeClasses(const Machine &M) {
     uint16_t Previous = 0;
     for (uint16_t Reg : RC->getRawAllocationOrder(*M.MF))
       Orders.back().push_back(Reg - std::exchange(Previous, Reg));
-    Lanes.push_back(RC->getLaneMask().getAsInteger());
     if (RC->isAllocatable())
       Allocatable.push_back(RC->getID()), append_range(InAllocatable, RC->getRegisters());
   }
-  names(Names), sets(Members), sets(Subclasses), sets(Indices), rows(Orders), column(Lanes);
+  names(Names), sets(Members), sets(Subclasses), sets(Indices), rows(Orders);
   sets({Allocatable, InAllocatable});
 
   std::vector<std::string> Banks;
@@ -227,13 +225,6 @@ void writeOpcodes(const TargetInstrInfo &TII) {
   names(Names), column(Shapes), column(Flags), column(TargetFlags), column(Defs);
   rows(Operands), rows(ImplicitDefs), rows(ImplicitUses);
   column(Row{uint16_t(TII.getCallFrameSetupOpcode()), uint16_t(TII.getCallFrameDestroyOpcode())});
-
-  std::vector<std::string> OperandFlags;
-  for (auto [Value, Name] : TII.getSerializableDirectMachineOperandTargetFlags())
-    OperandFlags.push_back(Name);
-  for (auto [Value, Name] : TII.getSerializableBitmaskMachineOperandTargetFlags())
-    OperandFlags.push_back(Name);
-  names(OperandFlags);
 }
 
 void writeProcessors(const TargetSubtargetInfo &ST) {

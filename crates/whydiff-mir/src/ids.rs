@@ -1,5 +1,22 @@
 //! Typed indices.
 
+macro_rules! indexes {
+    ($name:ident: $($container:ty),*) => {$(
+        impl<T> std::ops::Index<$name> for $container {
+            type Output = T;
+            fn index(&self, id: $name) -> &T {
+                &self[usize::from(id)]
+            }
+        }
+
+        impl<T> std::ops::IndexMut<$name> for $container {
+            fn index_mut(&mut self, id: $name) -> &mut T {
+                &mut self[usize::from(id)]
+            }
+        }
+    )*};
+}
+
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident($raw:ty);)*) => {$(
         $(#[$doc])*
@@ -18,25 +35,7 @@ macro_rules! ids {
             }
         }
 
-        impl<T> std::ops::Index<$name> for Vec<T> {
-            type Output = T;
-            fn index(&self, id: $name) -> &T {
-                &self[id.0 as usize]
-            }
-        }
-
-        impl<T> std::ops::Index<$name> for [T] {
-            type Output = T;
-            fn index(&self, id: $name) -> &T {
-                &self[id.0 as usize]
-            }
-        }
-
-        impl<T> std::ops::IndexMut<$name> for Vec<T> {
-            fn index_mut(&mut self, id: $name) -> &mut T {
-                &mut self[id.0 as usize]
-            }
-        }
+        indexes!($name: Vec<T>, [T]);
     )*};
 }
 

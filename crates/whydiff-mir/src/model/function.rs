@@ -193,6 +193,13 @@ impl<'a> Function<'a> {
         *frame = Node::Map(entries);
     }
 
+    pub fn drop_comments(&mut self) {
+        (self.opening, self.closing, self.last_comments) = ("", "", "");
+        self.fields.iter_mut().for_each(|field| field.leading = "");
+        self.blocks.iter_mut().for_each(|block| block.comments.clear());
+        self.instructions_mut().for_each(|instruction| (instruction.comments, instruction.remark) = ("", ""));
+    }
+
     pub fn block_ids(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         (0..self.blocks.len()).map(BlockId::from)
     }

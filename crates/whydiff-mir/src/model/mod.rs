@@ -25,3 +25,11 @@ pub struct File<'a> {
     /// The comments after the last document.
     pub(crate) trailing: &'a str,
 }
+
+impl File<'_> {
+    /// Drops the comments outside functions. RUN lines stay: they say how to use the file, and may name its target.
+    pub(crate) fn drop_comments(&mut self) {
+        self.preamble = self.preamble.split_inclusive('\n').filter(|line| line.contains("RUN:")).collect();
+        self.trailing = "";
+    }
+}

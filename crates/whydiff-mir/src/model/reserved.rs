@@ -24,8 +24,12 @@ impl Function<'_> {
         by_attribute
             || self.has_variable_sized_objects()
             || self.frame_flag("isFrameAddressTaken")
-            || self.attributes.value("stackrealign").is_some()
-            || self.max_alignment() > 16
+            || self.realigns_stack()
+    }
+
+    pub fn realigns_stack(&self) -> bool {
+        (self.max_alignment() > 16 || self.attributes.value("stackrealign").is_some())
+            && self.attributes.value("no-realign-stack").is_none()
     }
 
     /// The registers that this function may have set aside. Where LLVM's choice rests on state that the text does

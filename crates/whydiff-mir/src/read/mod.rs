@@ -119,6 +119,18 @@ impl<'a> File<'a> {
         Source::open(text, options)?.read(text)
     }
 
+    /// `options`, with what this file's RUN line adds, for reading what llc made of it: llc drops that line.
+    pub fn target_for_results(&self, options: &TargetOptions) -> TargetOptions {
+        let (run, options) = (TargetOptions::from_run_line(&self.preamble), options.clone());
+        let triple = options.triple.or(self.functions.first().map(|function| function.subtarget.triple.clone()));
+        TargetOptions {
+            triple,
+            cpu: options.cpu.or(run.cpu),
+            features: options.features.or(run.features),
+            abi: options.abi.or(run.abi),
+        }
+    }
+
     /// Reads a file whose target has tables, as passes and proofs need.
     pub fn read_for_target(text: &'a str, options: &TargetOptions) -> Result<Self, ReadError> {
         let source = Source::open(text, options)?;

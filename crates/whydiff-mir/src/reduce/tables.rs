@@ -8,19 +8,11 @@ use crate::model::{File, Function, Instruction, Reg, RegFlags, StackObject, is_d
 use crate::numbered::numbered;
 use crate::yaml::{Entry, Node};
 
-/// RUN lines stay: they say how to use the file, and may name its target.
 pub fn comments(file: &mut File, picker: &mut Picker) {
     if picker.picks() {
-        let lines = file.preamble.split_inclusive('\n').filter(|line| line.contains("RUN:"));
-        file.preamble = lines.collect::<String>().into();
-        file.trailing = "";
+        file.drop_comments();
     }
-    for function in file.functions.iter_mut().filter(|_| picker.picks()) {
-        (function.opening, function.closing, function.last_comments) = ("", "", "");
-        function.fields.iter_mut().for_each(|field| field.leading = "");
-        function.blocks.iter_mut().for_each(|block| block.comments.clear());
-        function.instructions_mut().for_each(|instruction| (instruction.comments, instruction.remark) = ("", ""));
-    }
+    file.functions.iter_mut().filter(|_| picker.picks()).for_each(Function::drop_comments);
 }
 
 /// Keeps the entries of the map in `field` that `stays` accepts.

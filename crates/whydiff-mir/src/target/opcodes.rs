@@ -23,6 +23,7 @@ bitflags! {
         const MAY_RAISE = 1 << 21;
         const SIDE_EFFECTS = 1 << 24;
         const REMATERIALIZABLE = 1 << 29;
+        const CONVERGENT = 1 << 36;
         const VARIADIC_DEFS = 1 << 39;
     }
 }
@@ -61,7 +62,6 @@ pub struct Opcodes {
     implicit_defs: Rows<u16>,
     implicit_uses: Rows<u16>,
     call_frame: Vec<u16>,
-    pub operand_flag_names: Names,
 }
 
 impl Opcodes {
@@ -76,7 +76,6 @@ impl Opcodes {
             implicit_defs: columns.rows(),
             implicit_uses: columns.rows(),
             call_frame: columns.column(),
-            operand_flag_names: columns.names(),
         }
     }
 

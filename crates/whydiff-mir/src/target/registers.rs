@@ -87,7 +87,6 @@ pub struct Classes {
     subclasses: Sets,
     indices: Sets,
     order_steps: Rows<u16>,
-    lanes: Vec<u64>,
     /// The allocatable classes, then their registers.
     allocatable: Sets,
     pub bank_names: Names,
@@ -101,7 +100,6 @@ impl Classes {
             subclasses: columns.sets(),
             indices: columns.sets(),
             order_steps: columns.rows(),
-            lanes: columns.column(),
             allocatable: columns.sets(),
             bank_names: columns.names(),
         }
@@ -127,10 +125,6 @@ impl Classes {
             *register = register.wrapping_add(step);
             Some(PhysReg(*register))
         })
-    }
-
-    pub fn lanes(&self, class: ClassId) -> Lanes {
-        self.lanes.get(usize::from(class)).copied().unwrap_or(Lanes::MAX)
     }
 
     pub fn is_allocatable(&self, class: ClassId) -> bool {

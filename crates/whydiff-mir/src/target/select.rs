@@ -3,7 +3,7 @@
 use super::{Arch, Subtarget};
 use crate::model::Attributes;
 
-/// What llc's `-mtriple`, `-mcpu` and `-mattr` say.
+/// What llc's `-mtriple`, `-mcpu`, `-mattr` and `-target-abi` say.
 #[derive(Clone, Debug, Default)]
 pub struct TargetOptions {
     /// The target triple.
@@ -12,6 +12,8 @@ pub struct TargetOptions {
     pub cpu: Option<String>,
     /// Features to add or remove, as in `+f,-c`.
     pub features: Option<String>,
+    /// The ABI, as in `lp64d`.
+    pub abi: Option<String>,
 }
 
 impl TargetOptions {
@@ -26,6 +28,7 @@ impl TargetOptions {
                 match name {
                     "mtriple" => options.triple = value(),
                     "march" if options.triple.is_none() => options.triple = value().map(|arch| arch.replace('-', "_")),
+                    "target-abi" => options.abi = value(),
                     "mcpu" => options.cpu = value(),
                     "mattr" => {
                         *options.features.get_or_insert_default() += &format!(",{}", value().unwrap_or_default())
@@ -47,6 +50,8 @@ impl TargetOptions {
         let cpu = self.cpu.as_deref().or(attributes.value("target-cpu")).or(run_cpu).unwrap_or_default();
         let run_features = run.features.as_deref().filter(|_| applies && self.features.is_none());
         let features = [run_features, attributes.value("target-features"), self.features.as_deref()];
-        Subtarget::new(triple, cpu, features.into_iter().flatten())
+        let mut subtarget = Subtarget::new(triple, cpu, features.into_iter().flatten());
+        subtarget.abi = self.abi.as_deref().or(attributes.abi).or(run.abi.as_deref()).map(str::to_owned);
+        subtarget
     }
 }

@@ -9,6 +9,7 @@ use crate::ids::{ClassId, PhysReg};
 pub struct Subtarget {
     pub target: &'static Target,
     pub triple: String,
+    pub abi: Option<String>,
     features: FixedBitSet,
     mode: usize,
 }
@@ -34,7 +35,7 @@ impl Subtarget {
     pub fn new<'f>(triple: &str, processor: &str, feature_lists: impl Iterator<Item = &'f str>) -> Self {
         let target = Arch::of(triple).target();
         let features = FixedBitSet::with_capacity(target.feature_names.count());
-        let mut subtarget = Self { target, triple: triple.to_owned(), features, mode: 0 };
+        let mut subtarget = Self { target, triple: triple.to_owned(), abi: None, features, mode: 0 };
         if let Some(processor) = target.processor_names.find::<usize>(processor) {
             target.processor_features.get(processor).iter().for_each(|&feature| subtarget.enable(feature.into()));
         }
@@ -76,10 +77,14 @@ impl Subtarget {
             Arch::X86 if !self.triple.split('-').next().is_some_and(|arch| arch.contains("64")) => "32",
             Arch::Amdgpu if self.has("gfx90a-insts") => "agpr-aligned",
             Arch::Amdgpu if self.has("gfx1250-insts") => "aligned",
-            Arch::Amdgpu if self.has("gfx10-insts") && !self.has("wavefrontsize64") => "wave32",
+            Arch::Amdgpu if self.is_wave32() => "wave32",
             Arch::Amdgpu => "wave64",
             _ => "64",
         }
+    }
+
+    pub fn is_wave32(&self) -> bool {
+        self.has("gfx10-insts") && !self.has("wavefrontsize64")
     }
 
     pub fn has(&self, feature: &str) -> bool {

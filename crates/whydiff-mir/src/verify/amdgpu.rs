@@ -92,7 +92,8 @@ impl<'a> Checker<'_, 'a> {
         let function = self.function;
         let implicit = instruction.operands.iter().filter(|operand| operand.is_implicit()).filter_map(Operand::reg);
         let mut read = implicit.filter(|operand| !operand.is_def()).filter_map(RegOperand::physical);
-        let overlaps = |known: &Reg, register| matches!(*known, Reg::Physical(known) if self.target.registers.overlap(known, register));
+        let registers = &self.target.registers;
+        let overlaps = |known: &Reg, other| matches!(*known, Reg::Physical(known) if registers.overlap(known, other));
         let shared =
             read.find(|&register| matches!(function.register_name(register), "vcc" | "vcc_lo" | "vcc_hi" | "m0"));
         if let Some(register) = shared.filter(|&register| !scalars.iter().any(|known| overlaps(known, register))) {

@@ -6,6 +6,7 @@ mod control;
 mod frame;
 mod generic;
 mod liveness;
+mod module;
 mod operands;
 mod properties;
 
@@ -25,23 +26,47 @@ pub fn verify(text: &str, options: &TargetOptions) -> Result<Vec<Fault>, ReadErr
         Err(ReadError::Malformed(faults)) => return Ok(faults),
         other => other?,
     };
-    let results = source.documents.functions.par_iter().map(|document| match source.function(document) {
-        Ok(function) => {
-            (Some(function.name), check(&function).into_iter().map(|flaw| (Some(function.name), flaw)).collect())
-        }
-        Err(flaws) => (None, flaws),
-    });
-    let (mut flaws, mut names) = (Vec::new(), HashSet::default());
-    for (name, more) in results.collect::<Vec<(_, Flaws)>>() {
+    let check_document = |document| match source.function(document) {
+        Ok(function) => Checked {
+            name: Some(function.name),
+            globals: module::globals(&function),
+            flaws: check(&function).into_iter().map(|flaw| (Some(function.name), flaw)).collect(),
+        },
+        Err(flaws) => Checked { name: None, globals: Vec::new(), flaws },
+    };
+    let (symbols, functions) = rayon::join(
+        || source.documents.module.as_ref().map(|module| module::Symbols::read(module.content)).transpose(),
+        || source.documents.functions.par_iter().map(check_document).collect::<Vec<_>>(),
+    );
+    let mut flaws: Flaws = symbols.as_ref().err().map(|flaw| (None, flaw.clone())).into_iter().collect();
+    let mut names = HashSet::default();
+    for Checked { name, globals, flaws: own } in functions {
         if let Some(at) = name.filter(|&name| !names.insert(name)) {
             flaws.push((name, Flaw { at, rule: Rule::Name, message: format!("the function `{at}` is defined twice") }));
         }
-        flaws.extend(more);
+        if let Some((name, symbols)) = name.zip(symbols.as_ref().ok()) {
+            flaws.extend(
+                module::missing(symbols.as_ref(), &source.documents, name, &globals).map(|flaw| (Some(name), flaw)),
+            );
+        }
+        flaws.extend(own);
     }
     Ok(locate(text, flaws))
 }
 
-pub fn check<'a>(function: &Function<'a>) -> Vec<Flaw<'a>> {
+struct Checked<'a> {
+    name: Option<&'a str>,
+    globals: Vec<&'a str>,
+    flaws: Flaws<'a>,
+}
+
+fn check<'a>(function: &Function<'a>) -> Vec<Flaw<'a>> {
+    // With these LLVM marks a function that it knows to be broken.
+    let is_exempt = ["failedISel", "failsVerification"].iter().any(|key| function.property(key) == Some(true));
+    if is_exempt { Vec::new() } else { check_regardless(function) }
+}
+
+pub fn check_regardless<'a>(function: &Function<'a>) -> Vec<Flaw<'a>> {
     let mut checker = Checker {
         function,
         target: function.target(),
@@ -51,10 +76,6 @@ pub fn check<'a>(function: &Function<'a>) -> Vec<Flaw<'a>> {
         flaws: Vec::new(),
     };
     checker.names();
-    // With these LLVM marks a function that it knows to be broken.
-    if ["failedISel", "failsVerification"].iter().any(|key| function.property(key) == Some(true)) {
-        return checker.flaws;
-    }
     checker.properties();
     checker.frame();
     for instruction in function.instructions() {

@@ -18,7 +18,8 @@ fn registers_are_renumbered_and_nothing_else_changes() {
 
 #[test]
 fn entries_that_say_more_than_the_body_stay() {
-    let table = "registers:\n  - { id: 4, class: gpr }\n  - { id: 5, class: gpr, preferred-register: '%4' }\n  - { id: 6, class: gpr }\n";
+    let table = "registers:\n  - { id: 4, class: gpr }\n  - { id: 5, class: gpr, preferred-register: '%4' }
+  - { id: 6, class: gpr }\n";
     let kept = "registers:\n  - { id: 1, class: gpr, preferred-register: '%0' }\n  - { id: 2, class: gpr }\n";
     let before = riscv(table, "bb.0:\n%4:gpr = COPY $x0\n%5:gpr = COPY %4\n%6 = COPY %5");
     let after = riscv(kept, "bb.0:\n%0:gpr = COPY $x0\n%1:gpr = COPY %0\n%2 = COPY %1");
@@ -29,7 +30,8 @@ fn entries_that_say_more_than_the_body_stay() {
 fn options_drop_unused_objects_and_defaults() {
     let fields = "selected: false\nnovel: false\nframeInfo:\n  stackSize: 0\n  stackProtector: '%stack.2'\nstack:
   - { id: 0, size: 4 }\n  - { id: 1, name: '', offset: 0,\n      size: 8 }\n  - { id: 2, size: 8 }\n";
-    let kept = "novel: false\nframeInfo:\n  stackProtector: '%stack.2'\nstack:\n  - { id: 1, size: 8 }\n  - { id: 2, size: 8 }\n";
+    let kept = "novel: false\nframeInfo:\n  stackProtector: '%stack.2'\nstack:
+  - { id: 1, size: 8 }\n  - { id: 2, size: 8 }\n";
     let body = "bb.0:\nSD $x0, %stack.1, 0";
     assert_eq!(compact(&riscv(fields, body), CompactOptions::default()), riscv(fields, body));
     assert_eq!(compact(&riscv(fields, body), CompactOptions { unused_stack: true, defaults: true }), riscv(kept, body));

@@ -53,7 +53,8 @@ fn an_insertion_shows_alone_and_is_summed_up() {
 fn log(dumps: &[(&str, &str)]) -> String {
     let dump = |(pass, code): &(&str, &str)| {
         format!(
-            "# *** IR Dump After {pass} ***:\n# Machine code for function f: NoPHIs\n\nbb.0:\n{code}\n\n# End machine code for function f.\n\n"
+            "# *** IR Dump After {pass} ***:\n# Machine code for function f: NoPHIs\n\nbb.0:\n{code}\n\n\
+            # End machine code for function f.\n\n"
         )
     };
     dumps.iter().map(dump).collect()

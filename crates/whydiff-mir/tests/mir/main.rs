@@ -2,6 +2,7 @@
 
 mod compact;
 mod compare;
+mod passes;
 mod read;
 mod reduce;
 mod verify;

@@ -64,6 +64,14 @@ fn values_are_followed_across_blocks_and_calls() {
 }
 
 #[test]
+fn the_module_is_read_and_must_hold_what_is_named() {
+    let rich = crate::read::RICH;
+    assert_one(&rich.replace("alloca i32", "alloca 32"), Rule::Syntax, "%a.b = alloca 32");
+    assert_one(&rich.replace("void @f", "void @g"), Rule::Name, "name:            f");
+    assert_eq!(faults(&rich.replace("@\"odd name\" =", "@other ="))[0].0, Rule::Name);
+}
+
+#[test]
 fn structure_is_checked() {
     let twice = "bb.0:\n%0:gpr = ADDI $x0, 1\n%0:gpr = ADDI $x0, 2";
     assert_one(&riscv("isSSA: true\n", twice), Rule::Ssa, "%0:gpr = ADDI $x0, 2");

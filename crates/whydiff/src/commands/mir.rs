@@ -12,9 +12,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, Subcommand};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use whydiff_mir::{CompactOptions, File, Progress, ReadError, ReduceError, Reducer, Script, TargetOptions};
+use whydiff_mir::{
+    CompactOptions, File, Pass, Progress, ReadError, ReduceError, Reducer, Script, TargetOptions, Verdict,
+};
 
 const INVALID: u8 = 1;
+const UNDECIDED: u8 = 3;
 const INTERRUPTED: u8 = 130;
 
 #[derive(Args)]
@@ -30,6 +33,9 @@ pub struct Mir {
     /// Features to add or remove, as in +f,-c
     #[arg(long, global = true, value_name = "FEATURES", allow_hyphen_values = true)]
     mattr: Option<String>,
+    /// The ABI, as in lp64d
+    #[arg(long, global = true, value_name = "ABI")]
+    target_abi: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -57,6 +63,24 @@ enum Action {
     },
     /// Shrink a file while a test still exits 0
     Reduce(Reduce),
+    /// Run whydiff's own passes, and write Machine IR that llc continues from
+    Opt {
+        #[command(flatten)]
+        rewrite: Rewrite,
+        /// The passes, in order: regalloc (or greedy), amdgpu-rewrite-agpr-copy-mfma, prologepilog
+        #[arg(long, required = true, value_delimiter = ',', value_name = "A,B")]
+        run_pass: Vec<Pass>,
+    },
+    /// Prove that register allocation or frame lowering kept the meaning. Exits 1 if refuted, 3 if undecided
+    Validate {
+        /// The file before the pass
+        before: PathBuf,
+        /// The file after it
+        after: PathBuf,
+        /// Write the verdicts as JSON
+        #[arg(long)]
+        json: bool,
+    },
 }
 
 #[derive(Args)]
@@ -124,7 +148,7 @@ impl Rewrite {
 
 impl Mir {
     pub fn run(self) -> Result<ExitCode> {
-        let target = TargetOptions { triple: self.mtriple, cpu: self.mcpu, features: self.mattr };
+        let target = TargetOptions { triple: self.mtriple, cpu: self.mcpu, features: self.mattr, abi: self.target_abi };
         match self.action {
             Action::Verify { file, json } => verify(&file, &target, json),
             Action::Print(rewrite) => {
@@ -136,6 +160,13 @@ impl Mir {
                 rewrite.write(text.map_err(in_file(&rewrite.file))?)
             }
             Action::Reduce(reduce) => reduce.run(&target),
+            Action::Opt { rewrite, run_pass } => {
+                let text = read(&rewrite.file)?;
+                let mut file = File::read_valid(&text, &target).map_err(in_file(&rewrite.file))?;
+                file.run(&run_pass).with_context(|| rewrite.file.display().to_string())?;
+                rewrite.write(file)
+            }
+            Action::Validate { before, after, json } => validate([&before, &after], &target, json),
         }
     }
 }
@@ -151,6 +182,35 @@ fn verify(path: &Path, target: &TargetOptions, json: bool) -> Result<ExitCode> {
     }
     out.flush()?;
     Ok(if faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(INVALID) })
+}
+
+fn validate(paths: [&Path; 2], target: &TargetOptions, json: bool) -> Result<ExitCode> {
+    let texts = [read(paths[0])?, read(paths[1])?];
+    let before = File::read_for_target(&texts[0], target).map_err(in_file(paths[0]))?;
+    let after = File::read_for_target(&texts[1], &before.target_for_results(target)).map_err(in_file(paths[1]))?;
+    let outcomes = whydiff_mir::validate(&before, &after, &texts[1]);
+    if outcomes.is_empty() {
+        bail!("{} has no machine functions", paths[0].display());
+    }
+    let count = |is: fn(&Verdict) -> bool| outcomes.iter().filter(|outcome| is(&outcome.verdict)).count();
+    let (proved, refuted) =
+        (count(|verdict| *verdict == Verdict::Proved), count(|verdict| matches!(verdict, Verdict::Refuted(_))));
+    let undecided = outcomes.len() - proved - refuted;
+    let mut out = crate::output::stdout();
+    if json {
+        writeln!(out, "{:#}", serde_json::json!({ "functions": outcomes }))?;
+    } else {
+        outcomes.iter().try_for_each(|outcome| writeln!(out, "{outcome}"))?;
+        writeln!(out, "{proved} proved, {refuted} refuted, {undecided} undecided")?;
+    }
+    out.flush()?;
+    Ok(ExitCode::from(if refuted > 0 {
+        INVALID
+    } else if undecided > 0 {
+        UNDECIDED
+    } else {
+        0
+    }))
 }
 
 impl Reduce {

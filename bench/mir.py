@@ -1,0 +1,77 @@
+#!/usr/bin/env python3
+"""Times `whydiff mir verify`, `opt` and `reduce` against llc and llvm-reduce 22.
+
+Needs the packages in tests/reference/mir.packages.
+"""
+
+import sys
+from pathlib import Path
+
+from harness import ROOT, Command, arguments, measure, print_table
+
+sys.path.insert(0, str(ROOT / "tools/mir"))
+import corpus
+
+RISCV = corpus.MACHINES["riscv64"].llc
+STILL_ABORTS = """#!/bin/sh
+llc-22 -mtriple=riscv32 -mattr=+f -run-pass=prologepilog -o /dev/null "$1" 2>&1 | grep -q 'Incomplete scavenging'
+"""
+
+
+def crash(path: Path) -> Path:
+    """A function whose call arguments put the emergency slot out of reach, on which llc 22 aborts."""
+    source, array = path.with_suffix(".ll"), "[24 x [24 x i32]]"
+    source.write_text(
+        f"@m = global {array} zeroinitializer\ndefine {array} @same({array} %a) {{\n  ret {array} %a\n}}\n"
+        f"define void @main() {{\n  %a = load {array}, ptr @m\n  %b = call {array} @same({array} %a)\n"
+        f"  store {array} %b, ptr @m\n  ret void\n}}\n"
+    )
+    corpus.run("llc-22", "-mtriple=riscv32", "-mattr=+f", "-stop-before=prologepilog", source, "-o", path)
+    return path
+
+
+def row(job: str, ours: Command, theirs: Command) -> list[str]:
+    mine, peer = measure(ours).seconds, measure(theirs).seconds
+    return [job, f"{mine:.3f} s", f"{peer:.3f} s", f"{peer / mine:.1f}"]
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--reduce", action="store_true", help="also time the reducers, which takes minutes")
+    options = parser.parse_args()
+    folder, mir = options.inputs / "mir", (options.whydiff, "mir")
+    folder.mkdir(parents=True, exist_ok=True)
+    zstd = corpus.round_trip_module(folder / "zstd.bc", "zstd")
+    large = corpus.stopped(folder / "zstd.mir", zstd, "riscv64", "-stop-before=greedy,1")
+    kernel = corpus.libclc_module(folder / "gpu.bc", 1)
+    small = corpus.stopped(folder / "gpu.mir", kernel, "gfx950", "-stop-before=greedy")
+    check = "-run-pass=machineverifier", "-o", "/dev/null"
+    lower = "-start-before=greedy,1", "-stop-after=prologepilog"
+    size = f"zstd for RISC-V, {large.stat().st_size / 1e6:.0f} MB"
+    rows = [
+        row(f"verify {size}", [*mir, "verify", large], ["llc-22", *RISCV, *check, large]),
+        row(
+            f"verify one libclc function for gfx950, {small.stat().st_size / 1e3:.0f} kB",
+            [*mir, "verify", "--mcpu=gfx950", small],
+            ["llc-22", "-mcpu=gfx950", *check, small],
+        ),
+        row(
+            f"allocate registers and lower frames in {size}",
+            [*mir, "opt", "--run-pass=regalloc,prologepilog", large],
+            ["llc-22", *RISCV, *lower, large, "-o", "-"],
+        ),
+    ]
+    if options.reduce:
+        test, source = folder / "test.sh", crash(folder / "crash.mir")
+        test.write_text(STILL_ABORTS)
+        test.chmod(0o755)
+        outputs = folder / "ours.mir", folder / "theirs.mir"
+        flags = "--mtriple=riscv32", f"--test={test}", source, "-o"
+        rows.append(row("", [*mir, "reduce", *flags, outputs[0]], ["llvm-reduce-22", *flags, outputs[1]]))
+        before, ours, theirs = (len(path.read_text().splitlines()) for path in (source, *outputs))
+        rows[-1][0] = f"reduce a crash of {before} lines, to {ours} and {theirs}"
+    print_table(["Job", "whydiff", "LLVM 22", "Times as fast"], rows)
+
+
+if __name__ == "__main__":
+    main()

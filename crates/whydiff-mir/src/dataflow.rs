@@ -1,0 +1,169 @@
+//! Which parts of which registers are live at the edges of blocks, worked out from the code alone.
+//!
+//! A register is made of cells: its units, in the order of their lanes. Bit `n` of a mask stands for cell `n`.
+
+use foldhash::HashSet;
+
+use crate::ids::{BlockId, PhysReg, Unit, VirtReg};
+use crate::model::{Function, Reg, RegFlags, RegOperand};
+use crate::target::{Arch, Role};
+
+pub type Cells = u64;
+
+/// The positions of the bits that are set.
+pub fn each_cell(mut cells: Cells) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let next = (cells != 0).then_some(cells.trailing_zeros() as usize);
+        cells &= cells.wrapping_sub(1);
+        next
+    })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Variable {
+    Virtual(VirtReg),
+    Unit(Unit),
+}
+
+/// What one operand does to one variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    pub variable: Variable,
+    pub reads: Cells,
+    /// A def with `undef` also ends the values of the cells that it leaves out.
+    pub ends: Cells,
+}
+
+impl Function<'_> {
+    /// A physical register that is shaped like `register`.
+    pub fn model_of(&self, register: VirtReg) -> Option<PhysReg> {
+        self.target().classes.order(self.registers[register].class()?).next()
+    }
+
+    /// The cells of a virtual register that an operand with this sub-register index touches.
+    pub fn cells_of(&self, register: VirtReg, sub: Option<crate::ids::SubIndex>) -> Cells {
+        let registers = &self.target().registers;
+        let lanes = registers.index_lanes(sub);
+        let units = self.model_of(register).into_iter().flat_map(|model| registers.unit_lanes(model)).take(64);
+        units
+            .enumerate()
+            .fold(0, |cells, (cell, (_, own))| cells | Cells::from(sub.is_none() || own & lanes != 0) << cell)
+    }
+
+    pub fn each_access(&self, operand: &RegOperand, mut visit: impl FnMut(Access)) {
+        let (is_def, is_undef) = (operand.is_def(), operand.has(RegFlags::UNDEF));
+        let mut access = |variable, cells, all| {
+            let reads = if is_def || is_undef { 0 } else { cells };
+            visit(Access {
+                variable,
+                reads,
+                ends: if !is_def {
+                    0
+                } else if is_undef {
+                    all
+                } else {
+                    cells
+                },
+            });
+        };
+        match operand.reg {
+            Reg::Virtual(register) => {
+                let all = self.cells_of(register, None);
+                access(
+                    Variable::Virtual(register),
+                    operand.sub.map_or(all, |_| self.cells_of(register, operand.sub)),
+                    all,
+                );
+            }
+            Reg::Physical(register) => {
+                self.target().registers.units(register).for_each(|unit| access(Variable::Unit(unit), 1, 1));
+            }
+            Reg::None => {}
+        }
+    }
+
+    /// The units that register allocation must leave alone, whatever the register budget.
+    pub fn reserved_units(&self) -> HashSet<Unit> {
+        let (target, mut reserved) = (self.target(), self.registers_in_target_fields());
+        // A tuple is reserved if any part is, so only registers of one or two units say which parts are.
+        let is_plain = |&register: &PhysReg| match target.arch {
+            Arch::Amdgpu => {
+                !self.register_name(register).contains("gpr") || self.register_name(register) == "sgpr_null"
+            }
+            _ => target.registers.units(register).count() == 1,
+        };
+        reserved.extend(self.subtarget.reserved().iter().filter(is_plain));
+        match target.arch {
+            Arch::RiscV => {
+                reserved.extend(crate::riscv::Convention::of(self).reserved.iter().map(|each| each.physical(8)))
+            }
+            _ => reserved.extend(self.possibly_reserved()),
+        }
+        reserved.into_iter().flat_map(|register| target.registers.units(register)).collect()
+    }
+}
+
+/// For each block, the live cells of each variable, in order.
+pub struct Liveness {
+    pub live_in: Vec<Vec<(Variable, Cells)>>,
+    pub live_out: Vec<Vec<(Variable, Cells)>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct InBlock {
+    exposed: Cells,
+    ended: Cells,
+    live_in: Cells,
+    live_out: Cells,
+}
+
+impl Liveness {
+    pub fn of(function: &Function, ignored: &HashSet<Unit>) -> Self {
+        let mut accesses = Vec::new();
+        for (id, block) in function.block_ids().zip(&function.blocks) {
+            // The unwinder sets a landing pad's live-ins.
+            let set_on_entry = block.live_ins.iter().filter(|_| block.attribute("landing-pad").is_some());
+            let set_on_entry: Vec<_> =
+                set_on_entry.map(|live| RegOperand::new(Reg::Physical(live.register), RegFlags::DEF)).collect();
+            let code = block.instructions.iter().filter(|instruction| instruction.role != Role::Debug);
+            let operands = code.flat_map(|each| {
+                each.regs().filter(|used| !used.is_def()).chain(each.regs().filter(|def| def.is_def()))
+            });
+            for operand in set_on_entry.iter().chain(operands) {
+                function.each_access(operand, |access| accesses.push((id, access)));
+            }
+        }
+        accesses.retain(|(_, access)| !matches!(access.variable, Variable::Unit(unit) if ignored.contains(&unit)));
+        accesses.sort_by_key(|(_, access)| access.variable);
+
+        let predecessors = function.predecessors();
+        let count = function.blocks.len();
+        let mut result = Self { live_in: vec![Vec::new(); count], live_out: vec![Vec::new(); count] };
+        let (mut blocks, mut touched, mut pending) =
+            (vec![InBlock::default(); count], Vec::new(), Vec::<BlockId>::new());
+        for accesses in accesses.chunk_by(|left, right| left.1.variable == right.1.variable) {
+            for &(id, access) in accesses {
+                let block = &mut blocks[id];
+                block.exposed |= access.reads & !block.ended;
+                block.ended |= access.ends;
+                pending.push(id);
+            }
+            while let Some(id) = pending.pop() {
+                touched.push(id);
+                let block = &mut blocks[id];
+                let live_in = block.exposed | (block.live_out & !block.ended);
+                if std::mem::replace(&mut block.live_in, live_in) != live_in {
+                    predecessors[id].iter().for_each(|&predecessor| blocks[predecessor].live_out |= live_in);
+                    pending.extend(&predecessors[id]);
+                }
+            }
+            let variable = accesses[0].1.variable;
+            for id in touched.drain(..) {
+                let InBlock { live_in, live_out, .. } = std::mem::take(&mut blocks[id]);
+                result.live_in[id].extend((live_in != 0).then_some((variable, live_in)));
+                result.live_out[id].extend((live_out != 0).then_some((variable, live_out)));
+            }
+        }
+        result
+    }
+}

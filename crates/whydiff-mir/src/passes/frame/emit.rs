@@ -1,0 +1,137 @@
+//! Writing RISC-V instructions.
+
+use super::layout::Frame;
+use crate::ids::SlotId;
+use crate::model::{Function, Instruction, Memory, Operand, RegFlags, Symbolic};
+use crate::passes::physical;
+use crate::riscv::{Register, fits_immediate};
+
+/// Code that may still need a scratch register.
+pub enum Item<'a> {
+    Plain(Instruction<'a>),
+    /// `to = from + amount`, which is too much for two ADDIs.
+    Add {
+        to: Register,
+        from: Register,
+        amount: i64,
+        flags: &'a str,
+        annotations: &'a str,
+    },
+    /// An instruction that needs `base + offset` as that operand.
+    Access {
+        instruction: Instruction<'a>,
+        operand: usize,
+        base: Register,
+        offset: i64,
+    },
+}
+
+pub fn read<'a>(register: Register) -> Operand<'a> {
+    physical(register.physical(8), RegFlags::empty())
+}
+
+pub fn kill<'a>(register: Register) -> Operand<'a> {
+    physical(register.physical(8), RegFlags::KILLED)
+}
+
+pub fn def<'a>(register: Register) -> Operand<'a> {
+    physical(register.physical(8), RegFlags::DEF)
+}
+
+pub fn imm<'a>(value: i64) -> Operand<'a> {
+    Operand::Imm(value, "")
+}
+
+pub struct Emitter<'e, 'a> {
+    pub function: &'e Function<'a>,
+    pub frame: &'e Frame,
+    pub items: Vec<Item<'a>>,
+    /// What each new instruction gets.
+    pub flags: &'a str,
+    pub annotations: &'a str,
+}
+
+impl<'e, 'a> Emitter<'e, 'a> {
+    pub fn new(function: &'e Function<'a>, frame: &'e Frame) -> Self {
+        Self { function, frame, items: Vec::new(), flags: "", annotations: "" }
+    }
+
+    pub fn emit(&mut self, opcode: &str, operands: Vec<Operand<'a>>) {
+        let instruction = self.function.build(opcode, operands);
+        self.items.push(Item::Plain(Instruction { flags: self.flags, annotations: self.annotations, ..instruction }));
+    }
+
+    pub fn cfi(&mut self, directive: String) {
+        if self.frame.has_unwind_info {
+            self.emit("CFI_INSTRUCTION", vec![Operand::Symbolic(Symbolic::Cfi, directive.into())]);
+        }
+    }
+
+    /// A load if `data` is a def, else a store.
+    pub fn access(
+        &mut self,
+        data: (Register, RegFlags),
+        bytes: i64,
+        base: Operand<'a>,
+        offset: i64,
+        slot: Option<SlotId>,
+    ) {
+        let (register, loads) = (data.0, data.1.contains(RegFlags::DEF));
+        let opcode = [
+            if register.is_float() { "F" } else { "" },
+            if loads { "L" } else { "S" },
+            if bytes == 8 { "D" } else { "W" },
+        ];
+        self.emit(&opcode.concat(), vec![physical(register.physical(bytes), data.1), base, imm(offset)]);
+        let head =
+            if loads { format!("(load (s{}) from ", bytes * 8) } else { format!("(store (s{}) into ", bytes * 8) };
+        if let (Some(Item::Plain(access)), Some(_)) = (self.items.last_mut(), slot) {
+            access.memory.push(Memory { head: head.into(), slot, tail: ")" });
+        }
+    }
+
+    /// Whether `add` manages without a scratch register.
+    pub fn is_short(amount: i64, alignment: i64) -> bool {
+        amount > -4096 && amount <= 2 * (2048 - alignment)
+    }
+
+    /// `to = from + amount`. In between, `to` stays a multiple of `alignment` away from `from`.
+    pub fn add(&mut self, to: Register, from: Register, amount: i64, alignment: i64) {
+        if Self::is_short(amount, alignment) {
+            self.add_in_steps(to, from, amount, alignment);
+        } else {
+            self.items.push(Item::Add { to, from, amount, flags: self.flags, annotations: self.annotations });
+        }
+    }
+
+    /// `add` as a run of ADDIs, however long.
+    pub fn add_in_steps(&mut self, to: Register, from: Register, mut amount: i64, alignment: i64) {
+        let mut source = read(from);
+        let mut is_done = amount == 0 && to == from;
+        while !is_done {
+            let step = if fits_immediate(amount) { amount } else { amount.clamp(-2048, 2048 - alignment) };
+            self.emit("ADDI", vec![def(to), std::mem::replace(&mut source, kill(to)), imm(step)]);
+            amount -= step;
+            is_done = amount == 0;
+        }
+    }
+
+    /// `add` by way of `scratch`, which may be `to`.
+    pub fn add_with(&mut self, to: Register, from: Register, amount: i64, scratch: Register) {
+        if to == scratch && Self::is_short(amount, 1) {
+            return self.add_in_steps(to, from, amount, 1);
+        }
+        let is_scaled =
+            |shift: &i64| amount % (1 << shift) == 0 && fits_immediate(amount >> shift) && amount % 4096 != 0;
+        if let Some(shift) = [3, 2].into_iter().filter(|_| self.function.subtarget.has("zba")).find(is_scaled) {
+            self.emit("ADDI", vec![def(scratch), read(Register::ZERO), imm(amount >> shift)]);
+            return self.emit(&format!("SH{shift}ADD"), vec![def(to), kill(scratch), read(from)]);
+        }
+        let low = amount.abs() << 52 >> 52;
+        self.emit("LUI", vec![def(scratch), imm((amount.abs() - low) >> 12)]);
+        if low != 0 {
+            self.emit("ADDI", vec![def(scratch), kill(scratch), imm(low)]);
+        }
+        self.emit(if amount < 0 { "SUB" } else { "ADD" }, vec![def(to), read(from), kill(scratch)]);
+    }
+}

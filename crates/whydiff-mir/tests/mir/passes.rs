@@ -1,0 +1,181 @@
+use whydiff_mir::{File, Pass, PassError, TargetOptions, Verdict, validate, verify};
+
+use crate::{file, riscv};
+
+fn opt(text: &str, passes: &str) -> Result<String, PassError> {
+    let mut file = File::read_valid(text, &TargetOptions::default()).unwrap();
+    file.run(&passes.split(',').map(str::parse).collect::<Result<Vec<Pass>, _>>()?)?;
+    let result = file.to_string();
+    assert_eq!(verify(&result, &TargetOptions::default()).unwrap(), [], "{result}");
+    Ok(result)
+}
+
+fn verdict(before: &str, after: &str) -> Verdict {
+    let [old, new] = [before, after].map(|text| File::read(text, &TargetOptions::default()).unwrap());
+    validate(&old, &new, after).remove(0).verdict
+}
+
+/// Runs one pass, and insists that the result is proved.
+fn proved(text: &str, pass: &str) -> String {
+    let result = opt(text, pass).unwrap();
+    assert_eq!(verdict(text, &result), Verdict::Proved, "{result}");
+    result
+}
+
+/// The text of the line that is wrong, and of the one where the value was lost.
+fn refuted(before: &str, after: &str) -> (String, Option<String>) {
+    let Verdict::Refuted(refutation) = verdict(before, after) else { panic!("{:?}\n{after}", verdict(before, after)) };
+    (refutation.at.text, refutation.lost_at.map(|lost| lost.text))
+}
+
+fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(|index| line(index) + "\n").collect()
+}
+
+#[test]
+fn many_values_survive_a_loop_with_a_call() {
+    let body = format!(
+        "bb.0:\nliveins: $x10\n%99:gpr = COPY $x10\n%98:gpr = ADDI $x0, 7\n{}bb.1:
+        ADJCALLSTACKDOWN 0, 0, implicit-def $x2, implicit $x2\nPseudoCALL &g, csr_ilp32_lp64, implicit-def $x1
+        ADJCALLSTACKUP 0, 0, implicit-def $x2, implicit $x2\n{}BNE %0, %98, %bb.1\nbb.2:\n{}PseudoRET",
+        lines(40, |n| format!("%{n}:gpr = LD %99, {n}")),
+        lines(40, |n| format!("%{n}:gpr = XOR %{n}, %{}", (n + 7) % 40)),
+        lines(40, |n| format!("SD %{n}, %99, {n}")),
+    );
+    let allocated = proved(&riscv("frameInfo:\n  adjustsStack: true\n", &body), "regalloc");
+    assert!(allocated.contains("spill-slot") && !allocated.contains(":gpr"));
+    assert!(proved(&allocated, "prologepilog").contains("callee-saved-register: '$x27'"));
+}
+
+#[test]
+fn a_clobbered_value_is_traced_to_where_it_was_lost() {
+    let before =
+        riscv("", "bb.0:\n%0:gpr = LD $x0, 0\nBEQ $x0, $x0, %bb.2\nbb.1:\n%1:gpr = LD $x0, 8\nbb.2:\nSD %0, $x0, 0");
+    let after = |second| {
+        let body = format!("bb.0:\n$x5 = LD $x0, 0\nBEQ $x0, $x0, %bb.2\nbb.1:\nliveins: $x5\n{second} = LD $x0, 8");
+        riscv("", &format!("{body}\nbb.2:\nliveins: $x5\nSD $x5, $x0, 0"))
+    };
+    assert_eq!(verdict(&before, &after("$x6")), Verdict::Proved);
+    assert_eq!(refuted(&before, &after("$x5")), ("SD $x5, $x0, 0".into(), Some("$x5 = LD $x0, 8".into())));
+    assert_eq!(refuted(&before, &after("$x3")).0, "$x3 = LD $x0, 8");
+    assert!(matches!(verdict(&before, &after("$x6").replace("$x0, 8", "$x0, 16")), Verdict::Undecided { .. }));
+}
+
+#[test]
+fn a_narrow_spill_is_refuted() {
+    let before = riscv("", "bb.0:\n%0:gpr = LD $x0, 0\nSD %0, $x0, 8");
+    let after = |store| {
+        let body = format!("bb.0:\n$x5 = LD $x0, 0\n{store} $x5, %stack.0, 0\n$x6 = LD %stack.0, 0\nSD $x6, $x0, 8");
+        riscv("stack:\n  - { id: 0, type: spill-slot, size: 8 }\n", &body)
+    };
+    assert_eq!(verdict(&before, &after("SD")), Verdict::Proved);
+    assert_eq!(refuted(&before, &after("SW")).0, "SD $x6, $x0, 8");
+}
+
+/// A far store while every register is live, above `arguments` bytes for a call.
+fn crowded(features: &str, arguments: u32) -> String {
+    let registers = [1, 5, 6, 7].into_iter().chain(10..18).chain(28..32).map(|number| format!("$x{number}"));
+    let registers: Vec<String> = registers.collect();
+    let body = format!(
+        "bb.0:\nliveins: {}\nSD $x5, %stack.0, 0\nADJCALLSTACKDOWN {arguments}, 0, implicit-def $x2, implicit $x2
+        PseudoCALL &g, csr_ilp32d_lp64d, implicit-def $x1, implicit {}
+        ADJCALLSTACKUP {arguments}, 0, implicit-def $x2, implicit $x2\nPseudoRET",
+        registers.join(", "),
+        registers.join(", implicit "),
+    );
+    let stack = "stack:\n  - { id: 0, size: 8, alignment: 8 }\n  - { id: 1, size: 5000, alignment: 8 }\n";
+    file(&format!("-mtriple=riscv64 -mattr={features}"), stack, &body)
+}
+
+#[test]
+fn a_scratch_register_is_always_found() {
+    let near = proved(&crowded("+d", 0), "prologepilog");
+    assert!(near.contains("SD killed $x10, $x2, 0 ::") && !near.contains("FMV"), "{near}");
+    assert!(proved(&crowded("+d", 4000), "prologepilog").contains("$f15_d = FMV_D_X $x11"));
+    assert!(proved(&crowded("-d", 4000), "prologepilog").contains("$x2 = ADDI $x2, -16"));
+}
+
+#[test]
+fn faults_in_a_frame_are_refuted() {
+    let before = crowded("+d", 0);
+    let after = opt(&before, "prologepilog").unwrap();
+    let without = |text: &str| {
+        after.lines().filter(|line| !line.contains(text)).flat_map(|line| [line, "\n"]).collect::<String>()
+    };
+    assert!(refuted(&before, &without("$x10 = LD $x2")).0.starts_with("PseudoCALL"));
+    assert_eq!(refuted(&before, &without("$x1 = frame-destroy LD")).0, "PseudoRET");
+    assert_eq!(refuted(&before, &without("$x2 = frame-destroy ADDI")).0, "PseudoRET");
+    assert!(refuted(&before, &after.replace("$x10 = LUI 1", "$x10 = LUI 2")).0.starts_with("SD $x5"));
+    assert!(refuted(&before, &after.replace("SD killed $x10, $x2, 0", "SD killed $x10, $x2, -8")).0.contains("-8"));
+    assert!(refuted(&before, &after.replace("id: 0, offset: -16", "id: 0, offset: -24")).0.contains("id: 0"));
+}
+
+fn mfma(last_use: &str) -> String {
+    let body = format!(
+        "bb.0:\nliveins: $agpr0_agpr1_agpr2_agpr3, $vgpr0, $vgpr1\n%0:vreg_128_align2 = COPY $agpr0_agpr1_agpr2_agpr3
+        %1:vreg_128_align2 = V_MFMA_F32_4X4X1F32_vgprcd_e64 $vgpr0, $vgpr1, %0, 0, 0, 0, implicit $mode, implicit $exec
+        %2:vreg_128_align2 = V_MFMA_F32_4X4X1F32_vgprcd_e64 $vgpr0, $vgpr1, %1, 0, 0, 0, implicit $mode, implicit $exec
+        {last_use}\n$agpr0_agpr1_agpr2_agpr3 = COPY %2\nS_ENDPGM 0, implicit $agpr0_agpr1_agpr2_agpr3"
+    );
+    opt(&file("-mtriple=amdgcn -mcpu=gfx950", "", &body), "greedy,amdgpu-rewrite-agpr-copy-mfma").unwrap()
+}
+
+#[test]
+fn a_chain_of_mfmas_moves_to_agprs_and_its_copies_go() {
+    let result = mfma("");
+    assert_eq!(result.matches("$agpr0_agpr1_agpr2_agpr3 = V_MFMA_F32_4X4X1F32_e64").count(), 2, "{result}");
+    assert!(!result.contains("COPY"));
+}
+
+#[test]
+fn a_scale_operand_keeps_the_chain_in_vgprs() {
+    let scaled = |first, scale| {
+        mfma(&format!(
+            "dead %3:vreg_128_align2 = V_MFMA_SCALE_F32_16X16X128_F8F6F4_f4_f4_vgprcd_e64 {first}, \
+            undef %4:av_128_align2, undef %5:vreg_128_align2, 4, 4, {scale}, $vgpr0, 0, 0, \
+            implicit $mode, implicit $exec"
+        ))
+    };
+    assert_eq!(scaled("undef %4", "%2.sub0").matches("COPY").count(), 2);
+    assert_eq!(scaled("%2", "$vgpr1").matches("COPY").count(), 0);
+}
+
+#[test]
+fn a_gpu_function_stays_within_its_budget() {
+    let body = format!(
+        "bb.0:\n{}{}S_ENDPGM 0",
+        lines(50, |n| format!("%{n}:vreg_64 = GLOBAL_LOAD_DWORDX2 undef $vgpr0_vgpr1, {n}, 0, implicit $exec")),
+        lines(50, |n| format!("GLOBAL_STORE_DWORDX2 undef $vgpr0_vgpr1, %{n}, {n}, 0, implicit $exec")),
+    );
+    let info = "machineFunctionInfo:\n  stackPtrOffsetReg: '$sgpr32'\n";
+    let result = proved(&file("-mtriple=amdgcn -mcpu=gfx900", info, &body), "regalloc");
+    assert!(result.contains("SI_SPILL_V64_SAVE") && result.contains("vgpr63") && !result.contains("vgpr64"));
+}
+
+#[test]
+fn a_reload_before_threads_rejoin_is_not_proved() {
+    let gpu = |fields: &str, body: &str| {
+        let fields = format!("{fields}machineFunctionInfo:\n  stackPtrOffsetReg: '$sgpr32'\n");
+        file("-mtriple=amdgcn -mcpu=gfx900", &fields, &format!("bb.0:\nliveins: $vgpr0, $sgpr0_sgpr1\n{body}"))
+    };
+    let join = "bb.1:\nliveins: $sgpr0_sgpr1";
+    let widen = "$exec = S_OR_B64 $exec, $sgpr0_sgpr1, implicit-def $scc";
+    let before = gpu("", &format!("%0:vgpr_32 = COPY $vgpr0\n{join}\n{widen}\nS_ENDPGM 0, implicit %0"));
+    let reload = "$vgpr1 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 0, implicit $exec";
+    let after = |first, second| {
+        let spill = "SI_SPILL_V32_SAVE $vgpr0, %stack.0, $sgpr32, 0, implicit $exec";
+        gpu(
+            "stack:\n  - { id: 0, type: spill-slot, size: 4 }\n",
+            &format!("{spill}\n{join}\n{first}\n{second}\nS_ENDPGM 0, implicit $vgpr1"),
+        )
+    };
+    assert_eq!(verdict(&before, &after(widen, reload)), Verdict::Proved);
+    assert_ne!(verdict(&before, &after(reload, widen)), Verdict::Proved);
+}
+
+#[test]
+fn what_a_pass_does_not_handle_is_named() {
+    let phi = riscv("", "bb.0:\n%0:gpr = ADDI $x0, 1\nbb.1:\n%1:gpr = PHI %0, %bb.0");
+    assert_eq!(opt(&phi, "regalloc").unwrap_err().to_string(), "regalloc cannot handle PHI, in f");
+    assert!(matches!(opt(&phi, "amdgpu-rewrite-agpr-copy-mfma"), Err(PassError::Order)));
+}
