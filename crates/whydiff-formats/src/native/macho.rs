@@ -60,7 +60,9 @@ fn read_universal(bytes: &Bytes) -> Result<Container, Error> {
             architecture(entry.number(0, 4)).1,
             survey.take(entry.size(8, width), entry.size(8 + width, width))?,
         );
-        let slots = [Slot(0, 4, Own), Slot(4, 4, Bits("CPU subtype", Kind::Content)), Slot(8, 2 * width, Own)];
+        let alignment = Slot(8 + 2 * width, 4, Number("alignment", Kind::Content));
+        let slots =
+            [Slot(0, 4, Own), alignment, Slot(4, 4, Bits("CPU subtype", Kind::Content)), Slot(8, 2 * width, Own)];
         file.members[index].extra = entry.fields("", &slots);
     }
     survey.finish(0, &mut file);
@@ -155,7 +157,8 @@ impl Reader<'_> {
             }
             0xb if is_first => {
                 self.deferred.push(command.clone());
-                ("dynamic symbols".into(), vec![Slot(56, 8, Own)])
+                let groups = Slot(8, 24, Raw("ranges of the local, defined and undefined ones", Kind::Content));
+                ("dynamic symbols".into(), vec![groups, Slot(56, 8, Own)])
             }
             0xc | 0xd | 0x8000_0018 | 0x8000_001f => {
                 let versions = Slot(16, 8, Raw("versions", Kind::Content));
@@ -239,7 +242,8 @@ impl Reader<'_> {
             let (start, size, rest) = (entry.number(32, width), entry.number(32 + width, width), 32 + 2 * width);
             let (stored_at, flags) = (entry.size(rest, 4), entry.number(rest + 16, 4));
             let names = [Slot(0, 16, Text("name", Kind::Content)), Slot(16, 16, Text("segment", Kind::Content))];
-            let slots = [Slot(32, 2 * width + 4, Own), Slot(rest + 16, 4, Bits("flags", Kind::Content))];
+            let alignment = Slot(rest + 4, 4, Number("alignment", Kind::Content));
+            let slots = [Slot(32, 2 * width + 4, Own), alignment, Slot(rest + 16, 4, Bits("flags", Kind::Content))];
             self.file.fields.extend(entry.fields(&format!("{name}: "), names.iter().chain(&slots)));
             let is_blank = matches!(flags & 0xff, 1 | 12 | 18);
             let aligned =
