@@ -274,13 +274,17 @@ impl Memory<'_> {
     ) -> Result<u64, Problem> {
         let regions = self.regions;
         let place = self.place(address, size as u64, writes)?;
-        if !address.is_multiple_of(size.next_power_of_two() as u64) {
+        if address & (size.next_power_of_two() as u64 - 1) != 0 {
             return Err(Problem::Misaligned { address });
         }
         let _guard = match place {
             Place::Shared(words, at) if size <= 4 => return Ok(words.update_within_word(at, size, change)),
-            Place::Shared(..) => Some(regions.lock.lock()),
-            Place::Own(_) => None,
+            Place::Shared(..) => regions.lock.lock(),
+            Place::Own(bytes) => {
+                let old = little_endian(bytes);
+                bytes.iter_mut().zip(change(old).to_le_bytes()).for_each(|(byte, new)| *byte = new);
+                return Ok(old);
+            }
         };
         let old = self.load(address, size)?;
         if writes {
