@@ -43,11 +43,13 @@ impl Function<'_> {
     /// The cells of a virtual register that an operand with this sub-register index touches.
     pub fn cells_of(&self, register: VirtReg, sub: Option<crate::ids::SubIndex>) -> Cells {
         let registers = &self.target().registers;
+        if sub.is_none() {
+            let count = self.model_of(register).map_or(0, |model| registers.units(model).count());
+            return Cells::MAX.unbounded_shr(64 - count.min(64) as u32);
+        }
         let lanes = registers.index_lanes(sub);
         let units = self.model_of(register).into_iter().flat_map(|model| registers.unit_lanes(model)).take(64);
-        units
-            .enumerate()
-            .fold(0, |cells, (cell, (_, own))| cells | Cells::from(sub.is_none() || own & lanes != 0) << cell)
+        units.enumerate().fold(0, |cells, (cell, (_, own))| cells | Cells::from(own & lanes != 0) << cell)
     }
 
     pub fn each_access(&self, operand: &RegOperand, mut visit: impl FnMut(Access)) {

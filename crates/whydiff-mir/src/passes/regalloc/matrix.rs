@@ -62,24 +62,35 @@ impl Matrix {
         }
     }
 
-    /// Those in the way of `spans` in `register`, some more than once.
-    pub fn occupants(&self, register: PhysReg, spans: &[Span]) -> impl Iterator<Item = Owner> {
-        let clobbering =
-            self.calls.iter().filter(move |(mask, _)| !self.registers.preserved(**mask).contains(register));
+    fn is_clobbered(&self, register: PhysReg, spans: &[Span]) -> bool {
         let crosses = |calls: &[Point], span: &Span| {
             calls.get(calls.partition_point(|&call| call <= span.start)).is_some_and(|&call| call < span.end)
         };
-        let calls =
-            clobbering.filter(move |(_, calls)| spans.iter().any(|span| crosses(calls, span))).map(|_| Owner::Fixed);
+        self.calls.iter().any(|(mask, calls)| {
+            !self.registers.preserved(*mask).contains(register) && spans.iter().any(|span| crosses(calls, span))
+        })
+    }
+
+    /// Those in the way of `spans` in `register`, some more than once.
+    pub fn occupants(&self, register: PhysReg, spans: &[Span]) -> impl Iterator<Item = Owner> {
         let others = self.cells(register, spans).flat_map(|(unit, span)| {
             let earlier =
                 self.units.get(usize::from(unit)).into_iter().flat_map(move |unit| unit.range(..span.end).rev());
             earlier.take_while(move |(_, (end, _))| *end > span.start).map(|(_, (_, owner))| *owner)
         });
-        calls.chain(others)
+        self.is_clobbered(register, spans).then_some(Owner::Fixed).into_iter().chain(others)
     }
 
+    /// Whether `occupants` has none. The allocator spends most of its time here.
     pub fn is_free(&self, register: PhysReg, spans: &[Span]) -> bool {
-        self.occupants(register, spans).next().is_none()
+        for (cell, unit) in self.registers.units(register).enumerate() {
+            let Some(taken) = self.units.get(usize::from(unit)) else { continue };
+            let collides =
+                |span: &Span| taken.range(..span.end).next_back().is_some_and(|(_, (end, _))| *end > span.start);
+            if spans.iter().any(|span| span.cells >> cell & 1 != 0 && collides(span)) {
+                return false;
+            }
+        }
+        !self.is_clobbered(register, spans)
     }
 }

@@ -4,11 +4,13 @@
 //! for something else. A use that the value reaches so on every path needs no reload. The candidate that saves the
 //! most is taken, and the search repeats for the uses that are left.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::Allocator;
 use super::intervals::{Occurrence, Point, Span};
 use super::matrix::Owner;
+use crate::dataflow::Cells;
 use crate::ids::{BlockId, PhysReg, VirtReg};
 use crate::passes::Refusal;
 use crate::target::{Arch, Role, Traits};
@@ -41,6 +43,15 @@ struct Stretch {
     occurrences: Range<usize>,
     /// The stretches that lead here, if the value can stay in a register on the way.
     sources: Option<Vec<usize>>,
+}
+
+/// What growing a piece needs to know of its owner, whatever the candidate.
+struct Life {
+    owner: VirtReg,
+    cells: Cells,
+    stretches: Vec<Stretch>,
+    /// For each occurrence.
+    reaches: Vec<(Point, Point)>,
 }
 
 impl Allocator<'_, '_> {
@@ -78,7 +89,7 @@ impl Allocator<'_, '_> {
         blocks.iter().map(stretch).collect()
     }
 
-    fn is_clear(&self, owner: VirtReg, register: PhysReg, (start, end): (Point, Point), block: BlockId) -> bool {
+    fn is_clear(&self, register: PhysReg, span @ Span { start, end, .. }: Span, block: BlockId) -> bool {
         let changes_mask = || {
             let label = self.intervals.labels[block];
             let code = self.function.blocks[block]
@@ -95,19 +106,19 @@ impl Allocator<'_, '_> {
             })
         };
         start >= end
-            || (self.matrix.is_free(register, &[Span { start, end, cells: self.function.cells_of(owner, None) }])
+            || (self.matrix.is_free(register, &[span])
                 && !(self.function.target().arch == Arch::Amdgpu && changes_mask()))
     }
 
     /// The piece that `register` can be for the occurrences that `is_open` marks, and what it saves.
-    fn grow(&self, owner: VirtReg, register: PhysReg, stretches: &[Stretch], is_open: &[bool]) -> Option<(f32, Piece)> {
-        let (occurrences, cells) = (&self.intervals.of[owner].occurrences, self.function.cells_of(owner, None));
-        let reaches: Vec<(Point, Point)> = occurrences.iter().map(|&each| self.reach(each)).collect();
+    fn grow(&self, life: &Life, register: PhysReg, is_open: &[bool]) -> Option<(f32, Piece)> {
+        let &Life { owner, cells, ref stretches, ref reaches } = life;
+        let occurrences = &self.intervals.of[owner].occurrences;
         let fits = |index: usize| {
             self.matrix.is_free(register, &[Span { start: reaches[index].0, end: reaches[index].1, cells }])
         };
         let fits: Vec<bool> = (0..occurrences.len()).map(|index| is_open[index] && fits(index)).collect();
-        fits.contains(&true).then_some(())?;
+        fits.iter().filter(|fits| **fits).nth(1)?;
 
         // Where in its block the value was last put in the register before `end`; the block's start if it never was.
         let last_put = |stretch: &Stretch, before: usize, end: Point| {
@@ -115,15 +126,18 @@ impl Allocator<'_, '_> {
                 (stretch.occurrences.start..before).rev().find(|&index| fits[index] || occurrences[index].writes);
             let start = earlier.map_or(self.intervals.bounds(stretch.block).0, |index| reaches[index].1);
             let is_there = earlier.map_or(stretch.sources.is_some(), |index| fits[index]);
-            (is_there && self.is_clear(owner, register, (start, end), stretch.block)).then_some((earlier, start))
+            (is_there && self.is_clear(register, Span { start, end, cells }, stretch.block)).then_some((earlier, start))
         };
-        let exits: Vec<_> = stretches
-            .iter()
-            .map(|each| last_put(each, each.occurrences.end, self.intervals.bounds(each.block).1))
-            .collect();
+        let exits = vec![OnceCell::new(); stretches.len()];
+        let exit = |index: usize| {
+            let stretch = &stretches[index];
+            *exits[index]
+                .get_or_init(|| last_put(stretch, stretch.occurrences.end, self.intervals.bounds(stretch.block).1))
+        };
         let mut on_entry: Vec<bool> = stretches.iter().map(|each| each.sources.is_some()).collect();
         let leaves = |on_entry: &[bool], index: usize| {
-            exits[index].is_some_and(|(earlier, _)| earlier.is_some() || on_entry[index])
+            (on_entry[index] || !stretches[index].occurrences.is_empty())
+                && exit(index).is_some_and(|(earlier, _)| earlier.is_some() || on_entry[index])
         };
         let mut is_changed = true;
         while std::mem::take(&mut is_changed) {
@@ -158,7 +172,7 @@ impl Allocator<'_, '_> {
             piece.live_in.push(stretches[position].block);
             for &source in stretches[position].sources.iter().flatten() {
                 if let Some((earlier, start)) =
-                    exits[source].filter(|_| !std::mem::replace(&mut is_done[source][1], true))
+                    exit(source).filter(|_| !std::mem::replace(&mut is_done[source][1], true))
                 {
                     piece.spans.push(Span { start, end: self.intervals.bounds(stretches[source].block).1, cells });
                     earlier.map_or_else(|| inherited.push(source), |earlier| is_linked[earlier] = true);
@@ -235,6 +249,37 @@ impl Allocator<'_, '_> {
             && kind(model) == kind(function.model_of(register))
     }
 
+    /// Commits the best piece until none saves anything. `open` says which occurrences still need one.
+    fn cover(&mut self, owner: VirtReg, open: impl Fn(&Self) -> Vec<bool>) {
+        let mut is_open = open(self);
+        if is_open.iter().filter(|is_open| **is_open).count() < 2 {
+            return;
+        }
+        let reaches = self.intervals.of[owner].occurrences.iter().map(|&each| self.reach(each)).collect();
+        let life =
+            Life { owner, cells: self.function.cells_of(owner, None), stretches: self.stretches(owner), reaches };
+        // A candidate saves less as occurrences are served, so its last gain says whether it can still win.
+        let (order, hints) = (self.order(owner), self.hints(owner, self.order(owner), |_| true));
+        let others = order.iter().filter(|each| !hints.contains(each));
+        let mut candidates: Vec<(f32, PhysReg)> =
+            hints.iter().chain(others).map(|&each| (f32::INFINITY, each)).collect();
+        loop {
+            let mut best: Option<(f32, Piece)> = None;
+            for (bound, candidate) in &mut candidates {
+                let to_beat = best.as_ref().map_or(0.0, |best| best.0);
+                if *bound > to_beat {
+                    let grown = self.grow(&life, *candidate, &is_open);
+                    *bound = grown.as_ref().map_or(0.0, |grown| grown.0);
+                    best = if *bound > to_beat { grown } else { best };
+                }
+            }
+            let Some((_, piece)) = best else { return };
+            self.commit(piece);
+            is_open = open(self);
+            candidates.sort_by(|left, right| right.0.total_cmp(&left.0));
+        }
+    }
+
     pub(super) fn split(&mut self, register: VirtReg) -> Result<(), Refusal> {
         let interval = &self.intervals.of[register];
         let name = self.function.registers[register].name;
@@ -256,16 +301,7 @@ impl Allocator<'_, '_> {
                 .map(|(piece, is_folded)| piece.is_none() && !is_folded)
                 .collect()
         };
-        let stretches = self.stretches(register);
-        loop {
-            let (is_open, order) = (open(self), self.order(register));
-            let candidates = self.hints(register, order, |_| true).into_iter().chain(order.iter().copied());
-            let grown = candidates.filter_map(|candidate| self.grow(register, candidate, &stretches, &is_open));
-            match grown.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
-                Some((_, piece)) => self.commit(piece),
-                None => break,
-            }
-        }
+        self.cover(register, open);
         for (index, _) in open(self).into_iter().enumerate().filter(|(_, is_open)| *is_open) {
             if recipe.is_none() && self.can_fold(register, occurrences[index].at) {
                 self.spilled.entry(register).and_modify(|spilled| spilled.is_folded[index] = true);
