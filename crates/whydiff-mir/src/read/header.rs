@@ -37,6 +37,12 @@ impl<'a> Reader<'a> {
 
     pub fn header(&mut self) {
         let mut fields = take(&mut self.function.fields);
+        // llc numbers registers in the table's order, which a hint that names a later one must not change.
+        for item in fields.iter().filter(|field| field.key == "registers").flat_map(|table| table.value.children()) {
+            if let Some(id) = item.value.get("id") {
+                self.virtual_register(id.source_text());
+            }
+        }
         for field in &mut fields {
             let read_item = match field.key {
                 "registers" => Self::register_item,

@@ -62,6 +62,13 @@ fn printing_keeps_everything() {
 }
 
 #[test]
+fn a_hint_does_not_reorder_the_register_table() {
+    let table = "registers:\n  - { id: 0, class: gpr, preferred-register: '%2' }
+  - { id: 1, class: gpr }\n  - { id: 2, class: gpr }\n";
+    assert!(print(&riscv(table, "bb.0:")).contains(table));
+}
+
+#[test]
 fn other_line_ends_and_a_byte_order_mark_read_alike() {
     let saved = format!("\u{feff}{}", RICH.replace('\n', "\r\n"));
     assert_eq!(print(&saved).replace('\r', ""), RICH);
