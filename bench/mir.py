@@ -20,13 +20,19 @@ llc-22 -mtriple=riscv32 -mattr=+f -run-pass=prologepilog -o /dev/null "$1" 2>&1 
 
 def crash(path: Path) -> Path:
     """A function whose call arguments put the emergency slot out of reach, on which llc 22 aborts."""
-    source, array = path.with_suffix(".ll"), "[24 x [24 x i32]]"
-    source.write_text(
-        f"@m = global {array} zeroinitializer\ndefine {array} @same({array} %a) {{\n  ret {array} %a\n}}\n"
-        f"define void @main() {{\n  %a = load {array}, ptr @m\n  %b = call {array} @same({array} %a)\n"
-        f"  store {array} %b, ptr @m\n  ret void\n}}\n"
-    )
-    corpus.run("llc-22", "-mtriple=riscv32", "-mattr=+f", "-stop-before=prologepilog", source, "-o", path)
+    live, slots = [f"$x{number}" for number in (1, 5, 6, 7, *range(10, 18), *range(28, 32))], range(1100)
+    marker = "2276, 0, implicit-def dead $x2, implicit $x2"
+    lines = [
+        "--- |\n  declare void @g()\n  define void @f() {\n    ret void\n  }\n...",
+        "---\nname: f\ntracksRegLiveness: true\nframeInfo:\n  adjustsStack: true\n  hasCalls: true\nstack:",
+        *(f"  - {{ id: {slot}, type: spill-slot, size: 4, alignment: 4 }}" for slot in slots),
+        f"body: |\n  bb.0:\n    liveins: {', '.join(live)}\n    ADJCALLSTACKDOWN {marker}",
+        *(f"    SW {live[slot % 16]}, %stack.{slot}, 0" for slot in slots),
+        *(f"    {live[slot % 16]} = XOR {live[slot % 16]}, {live[slot % 7]}" for slot in slots),
+        f"    PseudoCALL target-flags(riscv-call) @g, csr_ilp32_lp64, implicit {', implicit '.join(live)}",
+        f"    ADJCALLSTACKUP {marker}\n    PseudoRET\n...\n",
+    ]
+    path.write_text("\n".join(lines))
     return path
 
 

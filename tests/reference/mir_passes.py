@@ -65,7 +65,8 @@ class Checker:
 
         expected = output(lowered, "-start-after=prologepilog")
         for built in finished, mixed:
-            if expected in (None, UNBUILT) or output(built, "-start-after=prologepilog", "-verify-machineinstrs") != expected:
+            printed = output(built, "-start-after=prologepilog", "-verify-machineinstrs")
+            if expected in (None, UNBUILT) or printed != expected:
                 misses.append(f"{built.name} runs differently")
         theirs, mine = spills(virtual, allocated), spills(virtual, ours)
         print(f"{module.stem}: {mine} spills and reloads, to llc's {theirs}")
