@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use whydiff_disasm::{Image, Role};
 use whydiff_formats::elf::{Elf, Function, Names, Section, abi};
 
 use super::code::{Body, Decoders};
 use super::data::{Attachment, find_attachments, find_cuts, find_unlisted_links};
+use super::index::Index;
 use super::links::{self, Link, LinkKind, Target};
 use super::sections::{Use, use_of};
+use crate::Pair;
 use crate::finding::fingerprint;
 use crate::opaque::is_text;
 
@@ -30,23 +33,77 @@ pub(super) struct Binary<'e> {
     pub(super) attachments: Vec<Attachment>,
     /// The functions' starts, packed for searching.
     starts: Vec<u64>,
+    start_index: Index,
+    link_index: Index,
+    cut_index: Index,
 }
 
 impl<'e> Binary<'e> {
-    pub(super) fn new(elf: &'e Elf<'e>) -> Self {
-        let (image, functions) = (elf.image(), elf.functions());
-        let mut links = links::collect(elf, &functions);
-        let scan = |decoders: &mut Decoders<'_>, function| Body::scan(elf, function, &links, decoders);
-        let scanned: Vec<_> = functions.par_iter().map_init(|| Decoders::new(&image), scan).collect();
-        let mut bodies = Vec::with_capacity(scanned.len());
-        for (body, corrections) in scanned {
-            corrections.into_iter().for_each(|(link, target)| links[link].target = target);
-            bodies.push(body);
+    pub(super) fn pair(elves: Pair<&'e Elf<'e>>) -> Pair<Self> {
+        let Pair { mut old, mut new } = elves.par_map(Self::unscanned);
+        old.scan(None);
+        new.scan(Some(&old));
+        Pair::new(old, new).par_map(Self::with_data_cut)
+    }
+
+    fn unscanned(elf: &'e Elf<'e>) -> Self {
+        let (functions, links) = rayon::join(|| elf.functions(), || links::of_tables(elf));
+        let links = links::with_those_of_code(elf, &functions, links);
+        let starts: Vec<_> = functions.iter().map(|function| function.places.start).collect();
+        Self {
+            names: Names::new(elf),
+            start_index: Index::new(&starts, |&start| start),
+            link_index: Index::new(&links, |link| link.place),
+            cut_index: Index::default(),
+            cuts: Vec::new(),
+            modules: Vec::new(),
+            attachments: Vec::new(),
+            elf,
+            image: elf.image(),
+            functions,
+            bodies: Vec::new(),
+            links,
+            starts,
         }
-        let starts = functions.iter().map(|function| function.places.start).collect();
-        let names = Names::new(elf);
-        let (cuts, modules, attachments) = (Vec::new(), Vec::new(), Vec::new());
-        let mut binary = Self { elf, image, names, functions, bodies, links, cuts, modules, attachments, starts };
+    }
+
+    /// What `other` has already found is shared, and where it has the same code at the same place, not sought again.
+    fn scan(&mut self, other: Option<&Self>) {
+        let shapes: HashMap<u64, &Body> =
+            other.iter().flat_map(|other| &other.bodies).map(|body| (body.shape, body)).collect();
+        let reads_alike = |other: &&Self| {
+            let is_plain = !self.image.position_dependent && self.image.global_pointer.is_none();
+            let facts = |image: &Image| {
+                (image.global_pointer, image.position_dependent, (!is_plain).then(|| image.mapped.clone()))
+            };
+            facts(&self.image) == facts(&other.image) && !self.elf.is_relocatable()
+        };
+        let known = |position: usize| {
+            let (other, own) = (other.filter(reads_alike)?, &self.functions[position]);
+            let twin = other.function_starting_at(own.places.start)?;
+            let is_same = (other.functions[twin].arch, other.code(twin)) == (own.arch, self.code(position))
+                && [self, other].iter().all(|binary| binary.links_in(own.places.clone()).is_empty());
+            is_same.then(|| (other.bodies[twin].clone(), Vec::new()))
+        };
+        let scan = |decoders: &mut Decoders<'_>, position: usize| {
+            known(position).unwrap_or_else(|| {
+                let (mut body, corrections) = Body::scan(self.elf, &self.functions[position], &self.links, decoders);
+                if let Some(twin) = shapes.get(&body.shape).filter(|twin| twin.blanked == body.blanked) {
+                    body.blanked = twin.blanked.clone();
+                }
+                (body, corrections)
+            })
+        };
+        let scanned: Vec<_> =
+            (0..self.functions.len()).into_par_iter().map_init(|| Decoders::new(&self.image), scan).collect();
+        for (body, corrections) in scanned {
+            corrections.into_iter().for_each(|(link, target)| self.links[link].target = target);
+            self.bodies.push(body);
+        }
+    }
+
+    fn with_data_cut(self) -> Self {
+        let mut binary = self;
         for section in binary.data_sections().collect::<Vec<_>>() {
             let found = whydiff_ir::bitcode::find_modules(&section.data).into_iter();
             binary
@@ -57,9 +114,12 @@ impl<'e> Binary<'e> {
         let mut targets = binary.data_targets();
         let unlisted = find_unlisted_links(&binary, &targets);
         targets.extend(unlisted.iter().filter_map(Link::target_place));
+        binary.links.reserve_exact(unlisted.len());
         binary.links.extend(unlisted);
         binary.links.sort_by_key(|link| link.place);
+        binary.link_index = Index::new(&binary.links, |link| link.place);
         binary.cuts = find_cuts(&binary, targets);
+        binary.cut_index = Index::new(&binary.cuts, |&cut| cut);
         binary.attachments = find_attachments(&binary);
         binary
     }
@@ -71,7 +131,7 @@ impl<'e> Binary<'e> {
     /// The places that code and links point at, other than by calls and jumps, in order.
     fn data_targets(&self) -> Vec<u64> {
         let is_data = |role| role == Role::Address || role == Role::Possible;
-        let references = self.bodies.iter().flat_map(|body| &body.references).filter(|found| is_data(found.role));
+        let references = self.bodies.iter().flat_map(|body| &*body.references).filter(|found| is_data(found.role));
         let mut targets: Vec<u64> = references.map(|reference| reference.target).collect();
         targets.extend(self.links.iter().filter_map(Link::target_place));
         targets.sort_unstable();
@@ -81,12 +141,13 @@ impl<'e> Binary<'e> {
 
     /// The position of the function that holds `place`.
     pub(super) fn function_at(&self, place: u64) -> Option<usize> {
-        let position = self.starts.partition_point(|&start| start <= place).checked_sub(1)?;
+        let position =
+            self.start_index.count_before(&self.starts, |&start| start, place.saturating_add(1)).checked_sub(1)?;
         (place < self.functions[position].places.end).then_some(position)
     }
 
     pub(super) fn function_starting_at(&self, place: u64) -> Option<usize> {
-        self.starts.binary_search(&place).ok()
+        self.function_at(place).filter(|&position| self.starts[position] == place)
     }
 
     /// A function's bytes.
@@ -96,12 +157,14 @@ impl<'e> Binary<'e> {
     }
 
     pub(super) fn links_in(&self, places: Range<u64>) -> &[Link<'e>] {
-        links::within(&self.links, places)
+        let before = |limit| self.link_index.count_before(&self.links, |link| link.place, limit);
+        self.links.get(before(places.start)..before(places.end)).unwrap_or_default()
     }
 
     /// What lies between the cuts around `place`.
     pub(super) fn atom_at(&self, section: &Section<'_>, place: u64) -> Range<u64> {
-        let (after, whole) = (self.cuts.partition_point(|&cut| cut <= place), section.places());
+        let (after, whole) =
+            (self.cut_index.count_before(&self.cuts, |&cut| cut, place.saturating_add(1)), section.places());
         let start = after.checked_sub(1).map_or(whole.start, |before| self.cuts[before].max(whole.start));
         start..self.cuts.get(after).map_or(whole.end, |&next| next.min(whole.end))
     }

@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use whydiff_disasm::Arch;
 use whydiff_formats::elf::{Elf, Function, Origin, Pointer, Relocation, RelocationClass, Section, Symbol, abi};
 
+use crate::Pair;
+
 /// A stored value that depends on the layout.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Link<'e> {
@@ -25,7 +27,24 @@ pub(super) enum LinkKind {
     /// A value that was recomputed from this file and is right.
     Checked,
     /// A hash that cannot be recomputed.
-    Digest(&'static str),
+    Digest(Digest),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Digest {
+    BuildId,
+    DebugFile,
+    SharedDebugFile,
+}
+
+impl Digest {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::BuildId => "build ID",
+            Self::DebugFile => "checksum of the debug file",
+            Self::SharedDebugFile => "build ID of the shared debug file",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +58,14 @@ pub(super) enum Target<'e> {
 impl Link<'_> {
     pub(super) fn end(&self) -> u64 {
         self.place.saturating_add(self.width.into())
+    }
+
+    /// The places that two links suggest are counterparts. Equal values that may be numbers suggest nothing.
+    pub(super) fn vote(links: Pair<&Self>) -> Option<Pair<u64>> {
+        links
+            .map(Self::target_place)
+            .transpose()
+            .filter(|places| links.old.kind != LinkKind::Possible || !places.is_same())
     }
 
     pub(super) fn target_place(&self) -> Option<u64> {
@@ -59,9 +86,10 @@ impl Link<'_> {
     }
 }
 
-/// The links that the file's own tables declare, by place.
-pub(super) fn collect<'e>(elf: &'e Elf<'e>, functions: &[Function<'e>]) -> Vec<Link<'e>> {
-    let mut links = Vec::new();
+/// The links that the file's relocations, unwind records and notes declare.
+pub(super) fn of_tables<'e>(elf: &'e Elf<'e>) -> Vec<Link<'e>> {
+    let relocations: usize = elf.relocation_tables.iter().map(|table| table.entries.len()).sum();
+    let mut links = Vec::with_capacity(2 * relocations + 4 * elf.unwind.len());
     for (table, entry, symbol) in elf.relocations().filter(|(_, entry, _)| !entry.does_nothing()) {
         if table.has(abi::SHF_ALLOC) {
             dynamic_relocation(elf, entry, symbol, &mut links);
@@ -70,22 +98,25 @@ pub(super) fn collect<'e>(elf: &'e Elf<'e>, functions: &[Function<'e>]) -> Vec<L
         }
     }
     links.sort_by_key(|link| link.place);
-    let relocated: Vec<u64> = links.iter().map(|link| link.place).collect();
-    let declared = links.len();
     unwind_pointers(elf, &mut links);
     digests(elf, &mut links);
+    links
+}
+
+/// `links` with those that can only be read once the functions are known, by place.
+pub(super) fn with_those_of_code<'e>(
+    elf: &Elf<'_>,
+    functions: &[Function<'_>],
+    mut links: Vec<Link<'e>>,
+) -> Vec<Link<'e>> {
     if !elf.is_relocatable() {
         stub_indices(elf, functions, &mut links);
         unwind_index_pointers(elf, functions, &mut links);
         links.extend(resolver_offset(elf));
     }
-    let others = links.split_off(declared);
-    links.extend(
-        others
-            .into_iter()
-            .filter(|link| link.kind != LinkKind::Pointer || relocated.binary_search(&link.place).is_err()),
-    );
     links.sort_by_key(|link| link.place);
+    // Where a relocation already accounts for a pointer's bytes, it has the last word.
+    links.dedup_by(|next, last| next.place == last.place && next.kind == LinkKind::Pointer && last.width > 0);
     links
 }
 
@@ -209,7 +240,7 @@ fn digests(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
     let word = elf.word_size();
     for note in elf.notes() {
         if note.is_build_id() && note.content.len() <= LONGEST {
-            links.extend(Link::opaque(note.place, note.content.len(), LinkKind::Digest("build ID")));
+            links.extend(Link::opaque(note.place, note.content.len(), LinkKind::Digest(Digest::BuildId)));
         } else if note.owner == b"stapsdt" && note.content.len() >= 3 * word && !elf.is_relocatable() {
             for place in (note.place..).step_by(word).take(3) {
                 let target = elf.number_at(place, word).filter(|&address| address != 0).map(Target::Place);
@@ -227,12 +258,12 @@ fn digests(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
         {
             links.extend(Link::opaque(link.place, name_length(link), LinkKind::Checked));
         }
-        links.extend(Link::opaque(link.places().end - 4, 4, LinkKind::Digest("checksum of the debug file")));
+        links.extend(Link::opaque(link.places().end - 4, 4, LinkKind::Digest(Digest::DebugFile)));
     }
     if let Some(link) = elf.section_named(".gnu_debugaltlink")
         && let Some(length @ ..=LONGEST) = link.data.len().checked_sub(name_length(link) + 1)
     {
-        let kind = LinkKind::Digest("build ID of the shared debug file");
+        let kind = LinkKind::Digest(Digest::SharedDebugFile);
         links.extend(Link::opaque(link.places().end - length as u64, length, kind));
     }
 }

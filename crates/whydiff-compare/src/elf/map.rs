@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
+use super::index::Index;
 use crate::{Pair, Side};
 
 /// A stretch of places that moved as one.
@@ -20,6 +21,15 @@ impl Piece {
         Self { starts: ranges.map(|range| range.start), length }
     }
 
+    /// Makes one of each run of pieces that continue one another.
+    pub(super) fn join(pieces: &mut Vec<Self>) {
+        pieces.dedup_by(|next, last| {
+            let continues = last.ranges().map(|range| range.end) == next.starts;
+            last.length += if continues { next.length } else { 0 };
+            continues
+        });
+    }
+
     pub(super) fn ranges(self) -> Pair<Range<u64>> {
         self.starts.map(|start| start..start + self.length)
     }
@@ -32,6 +42,7 @@ pub(super) struct AddressMap {
     pieces: Pair<Vec<Piece>>,
     /// Single places that outrank the pieces: the starts of things that changed.
     pins: Pair<HashMap<u64, u64>>,
+    indices: Pair<Index>,
 }
 
 impl AddressMap {
@@ -54,13 +65,10 @@ impl AddressMap {
     /// Makes what was added visible to [`Self::get`].
     pub(super) fn seal(&mut self) {
         self.pieces.old.sort_by_key(|piece| piece.starts.old);
-        self.pieces.old.dedup_by(|next, last| {
-            let continues = last.ranges().map(|range| range.end) == next.starts;
-            last.length += if continues { next.length } else { 0 };
-            continues
-        });
+        Piece::join(&mut self.pieces.old);
         self.pieces.new.clone_from(&self.pieces.old);
         self.pieces.new.sort_by_key(|piece| piece.starts.new);
+        self.indices = Pair::from_fn(|side| Index::new(&self.pieces[side], |piece| piece.starts[side]));
     }
 
     /// The counterpart of a place on `side`.
@@ -71,7 +79,9 @@ impl AddressMap {
     /// The counterpart of the byte at `place`, whatever is pinned to it.
     pub(super) fn by_piece(&self, side: Side, place: u64) -> Option<u64> {
         let pieces = &self.pieces[side];
-        let piece = pieces[..pieces.partition_point(|piece| piece.starts[side] <= place)].last()?;
+        let piece = pieces
+            [..self.indices[side].count_before(pieces, |piece| piece.starts[side], place.saturating_add(1))]
+            .last()?;
         let offset = place - piece.starts[side];
         (offset < piece.length).then(|| piece.starts[side.other()] + offset)
     }

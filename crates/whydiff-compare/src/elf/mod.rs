@@ -8,6 +8,7 @@ mod binary;
 mod code;
 mod data;
 mod dwarf;
+mod index;
 mod judge;
 mod layout;
 mod links;
@@ -48,7 +49,7 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
         node.comments.push("The files are for different machines, so their bytes are compared".into());
         return Ok(node);
     }
-    let binaries = elves.par_map(Binary::new);
+    let binaries = Binary::pair(elves);
     let binaries = binaries.as_ref();
     let sections = Sections::pair(elves);
 
@@ -79,7 +80,13 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
     );
     tally.add(counted);
     let headers = layout::check(&files, &code.changes, &mut tally);
-    [code.nodes, data.nodes, tables, vec![debug], headers].into_iter().flatten().for_each(|child| node.adopt(child));
+    // What follows is credited to a file's first cause, and a module that changed is the likeliest to have moved things.
+    let (with_modules, data_nodes) =
+        data.nodes.into_iter().partition(|section| section.children.iter().any(|child| child.is_file));
+    [with_modules, code.nodes, data_nodes, tables, vec![debug], headers]
+        .into_iter()
+        .flatten()
+        .for_each(|child| node.adopt(child));
     settle(&files, tally, &mut node);
     if code.changes.has_cause {
         group_code_causes(&mut node, Group::Change(code.changes.fingerprint));

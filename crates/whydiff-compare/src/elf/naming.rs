@@ -127,7 +127,8 @@ impl<'n> Namer<'n> {
         };
         match link.kind {
             LinkKind::Relocation(kind) => format!("{target} ({})", elf.relocation_name(kind)),
-            LinkKind::Digest(name) => name.into(),
+            LinkKind::Digest(digest) => digest.name().into(),
+            LinkKind::Checked => "a recomputed field".into(),
             _ => target,
         }
     }

@@ -247,7 +247,14 @@ impl Entry<'_> {
 
     /// A header's value that an extension replaces is usually a part of the new one. Anything else is kept.
     fn note_shadowed(&mut self, name: &'static str, old: Bytes, new: &[u8]) {
-        if !new.contains_str(&old) {
+        // GNU tar files a sparse member under a folder named after its process.
+        let is_process =
+            |part: &[u8]| part.strip_prefix(b"GNUSparseFile.").is_some_and(|id| parse_digits(id, 10).is_some());
+        let is_stand_in = || {
+            old.split_str("/").any(is_process)
+                && old.split_str("/").all(|part| is_process(part) || part == b"." || new.contains_str(part))
+        };
+        if !new.contains_str(&old) && !is_stand_in() {
             self.member.extra.push(Field::new(name, Kind::Content, Value::Text(old)));
         }
     }

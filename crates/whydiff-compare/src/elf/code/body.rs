@@ -1,5 +1,7 @@
 //! A function's code, split into what depends on the layout and what does not.
 
+use std::sync::Arc;
+
 use whydiff_disasm::{Arch, Decoder, Form, Image, Instruction, Reference, Role};
 use whydiff_formats::elf::{Elf, Function, Origin};
 
@@ -9,12 +11,13 @@ use crate::finding::fingerprint;
 /// Bytes that no decoder reads are aligned in words of this size.
 const UNDECODED_WORD: usize = 4;
 
+#[derive(Clone)]
 pub(in crate::elf) struct Body {
     /// The code with every bit that encodes an address set to zero.
-    pub(in crate::elf) blanked: Box<[u8]>,
-    pub(in crate::elf) references: Box<[Reference]>,
+    pub(in crate::elf) blanked: Arc<[u8]>,
+    pub(in crate::elf) references: Arc<[Reference]>,
     /// A hash of `blanked`.
-    pub(super) shape: u64,
+    pub(in crate::elf) shape: u64,
 }
 
 /// One thread's decoders and buffers.
@@ -22,11 +25,12 @@ pub(in crate::elf) struct Decoders<'i> {
     image: &'i Image,
     made: Vec<(Arch, Decoder)>,
     references: Vec<Reference>,
+    blanked: Vec<u8>,
 }
 
 impl<'i> Decoders<'i> {
     pub(in crate::elf) fn new(image: &'i Image) -> Self {
-        Self { image, made: Vec::new(), references: Vec::new() }
+        Self { image, made: Vec::new(), references: Vec::new(), blanked: Vec::new() }
     }
 
     pub(super) fn get(&mut self, arch: Arch) -> &mut Decoder {
@@ -62,7 +66,8 @@ impl Body {
         decoders: &mut Decoders<'_>,
     ) -> (Self, Vec<(usize, Target<'e>)>) {
         let (code, start) = (elf[function.section].bytes(function.places.clone()), function.places.start);
-        let mut blanked: Box<[u8]> = code.into();
+        let mut blanked = std::mem::take(&mut decoders.blanked);
+        code.clone_into(&mut blanked);
         let mut references = std::mem::take(&mut decoders.references);
         references.clear();
         if let Some(arch) = function.arch {
@@ -85,8 +90,12 @@ impl Body {
         {
             references.iter_mut().for_each(|reference| reference.role = Role::Possible);
         }
-        let body = Self { shape: fingerprint(&blanked), blanked, references: references.as_slice().into() };
-        decoders.references = references;
+        let body = Self {
+            shape: fingerprint(&blanked),
+            blanked: blanked.as_slice().into(),
+            references: references.as_slice().into(),
+        };
+        (decoders.references, decoders.blanked) = (references, blanked);
         (body, corrections)
     }
 }

@@ -32,6 +32,8 @@ pub(super) struct Listing<'b> {
     pub(super) code: &'b [u8],
     pub(super) instructions: Vec<Instruction>,
     links: &'b [Link<'b>],
+    /// For each instruction, the position of the first reference that is not before it.
+    first_references: Vec<u32>,
 }
 
 impl<'b> Listing<'b> {
@@ -43,11 +45,17 @@ impl<'b> Listing<'b> {
     ) -> Self {
         let (function, code) = (&binary.functions[position], binary.code(position));
         let (instructions, links) = (decoders.split(function, code), binary.links_in(function.places.clone()));
-        let mut listing = Self { binary, position, function, code, instructions, links };
+        let mut listing = Self { binary, position, function, code, instructions, links, first_references: Vec::new() };
         if strictness == Strictness::IgnoreLayout {
             let runs = listing.instructions.chunk_by(|a, b| a.form == b.form);
             listing.instructions = runs.filter(|run| !listing.is_alignment(run)).flatten().copied().collect();
         }
+        let (references, mut next) = (&binary.bodies[position].references, 0);
+        let first_reference = |instruction: &Instruction| {
+            next += references[next..].iter().take_while(|reference| reference.offset < instruction.offset).count();
+            next as u32
+        };
+        listing.first_references = listing.instructions.iter().map(first_reference).collect();
         listing
     }
 
@@ -81,7 +89,7 @@ impl<'b> Listing<'b> {
 
     pub(super) fn references(&self, step: usize) -> &'b [Reference] {
         let (all, span) = (&self.binary.bodies[self.position].references, self.instructions[step].range());
-        let from = &all[all.partition_point(|reference| (reference.offset as usize) < span.start)..];
+        let from = &all[self.first_references[step] as usize..];
         &from[..from.iter().take_while(|reference| (reference.offset as usize) < span.end).count()]
     }
 
@@ -117,7 +125,7 @@ impl<'b> Listing<'b> {
                 *own = fingerprint((*own, key));
             }
         };
-        for reference in &self.binary.bodies[self.position].references {
+        for reference in &*self.binary.bodies[self.position].references {
             if matches!(reference.role, Role::Call | Role::Jump | Role::Address)
                 && !self.function.places.contains(&reference.target)
             {

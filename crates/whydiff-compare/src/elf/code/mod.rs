@@ -35,16 +35,14 @@ fn paired_targets<'r>(
     references: Pair<&'r [Reference]>,
     links: Pair<&'r [Link<'r>]>,
 ) -> impl Iterator<Item = Pair<u64>> {
-    let is_whole = |(old, _): &(&Reference, _)| !matches!(old.role, Role::HighPart | Role::LoneHighPart);
-    let references =
-        references.old.iter().zip(references.new).filter(is_whole).map(|(old, new)| Pair::new(old.target, new.target));
-    references.chain(
-        links
-            .old
-            .iter()
-            .zip(links.new)
-            .filter_map(|(old, new)| Pair::new(old, new).map(Link::target_place).transpose()),
-    )
+    let is_telling = |(old, new): &(&Reference, &Reference)| match old.role {
+        Role::HighPart | Role::LoneHighPart => false,
+        Role::Possible => old.target != new.target,
+        _ => true,
+    };
+    let references = references.old.iter().zip(references.new).filter(is_telling);
+    let links = links.old.iter().zip(links.new).filter_map(|(old, new)| Link::vote(Pair::new(old, new)));
+    references.map(|(old, new)| Pair::new(old.target, new.target)).chain(links)
 }
 
 impl<'b> Alignment<'b> {

@@ -1,6 +1,6 @@
 //! Pairing functions: by name, by content, by their neighbours, and by their place in the call graph.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use whydiff_disasm::Role;
 use whydiff_formats::elf::Origin;
@@ -34,10 +34,10 @@ pub(super) fn pair_functions(binaries: Pair<&Binary<'_>>) -> Matching {
     // A compiler numbers its clones (`parse.part.3`), and the numbers shift.
     let is_numbered = |name: &[u8]| name.contains(&b'.') && name.last().is_some_and(u8::is_ascii_digit);
     pairer.matching.join_unique(|side, function| name(side, function).filter(|name| !is_numbered(name)));
-    let identities = Pair::from_fn(|side| pairer.identities(side));
+    let twins = pairer.shapes_with_twins();
+    let identities = Pair::from_fn(|side| pairer.identities(side, &twins));
     let identity = |side: Side, function: usize| identities[side][function];
     pairer.join_unique_in_order(identity);
-    pairer.join_neighbours(identity);
     pairer.join_callees(true);
     pairer.join_neighbours(identity);
     pairer.matching.join_unique(name);
@@ -53,8 +53,19 @@ pub(super) fn pair_functions(binaries: Pair<&Binary<'_>>) -> Matching {
 }
 
 impl Pairer<'_> {
-    /// For each function still alone, a hash of its shape and of the strings and imports that it refers to.
-    fn identities(&self, side: Side) -> Vec<u64> {
+    /// The shapes that several functions of one side have, among those still alone.
+    fn shapes_with_twins(&self) -> HashSet<u64> {
+        let mut twins = HashSet::default();
+        for side in Side::BOTH {
+            let mut seen = HashSet::default();
+            let shapes = self.matching.alone(side).map(|function| self.binaries[side].bodies[function].shape);
+            twins.extend(shapes.filter(|&shape| !seen.insert(shape)));
+        }
+        twins
+    }
+
+    /// For each function, a hash of its shape and, among `twins`, of the strings and imports that it refers to.
+    fn identities(&self, side: Side, twins: &HashSet<u64>) -> Vec<u64> {
         let binary = self.binaries[side];
         let stub_name = |function: usize| match &binary.functions[function] {
             stub if stub.origin == Origin::Stub => fingerprint(&stub.name),
@@ -62,8 +73,8 @@ impl Pairer<'_> {
         };
         let identity = |position: usize| {
             let (function, body) = (&binary.functions[position], &binary.bodies[position]);
-            if self.matching.partner(side, position).is_some() {
-                return 0;
+            if self.matching.partner(side, position).is_some() || !twins.contains(&body.shape) {
+                return body.shape;
             }
             let outward = body.references.iter().filter(|reference| {
                 matches!(reference.role, Role::Call | Role::Jump | Role::Address)
@@ -129,7 +140,7 @@ impl Pairer<'_> {
             let mut callees = Vec::new();
             for pair in callers.iter().map(|&pair| bodies(pair)).filter(|pair| pair.old.shape == pair.new.shape) {
                 let targets =
-                    pair.old.references.iter().zip(&pair.new.references).map(|(old, new)| (old.target, new.target));
+                    pair.old.references.iter().zip(&*pair.new.references).map(|(old, new)| (old.target, new.target));
                 let starts = |(old, new)| Some(Pair::new(*free.get(&old)?, binaries.new.function_starting_at(new)?));
                 callees.extend(targets.filter_map(starts));
             }
@@ -174,13 +185,21 @@ impl Pairer<'_> {
             let mut next = advance(start);
             while self.matching.are_free(next) {
                 let beyond = advance(next);
-                let is_only_one = self.matching.partner(Side::Old, beyond.old) == Some(beyond.new)
-                    || self.binaries.zip(beyond).all(|(binary, position)| *position == binary.functions.len());
+                let is_free = |side: Side, at: &usize| {
+                    *at < self.binaries[side].functions.len() && self.matching.partner(side, *at).is_none()
+                };
+                let onward = |side: Side| {
+                    std::iter::successors(Some(next[side]), |at| Some(at.wrapping_add_signed(step))).take(32)
+                };
+                let sizes = self.binaries.zip(next).map(|(binary, position)| binary.bodies[position].blanked.len());
+                let run = Pair::from_fn(|side| onward(side).take_while(|at| is_free(side, at)).count());
+                let has_no_rival = (run.is_same() && run.old == 1)
+                    || (sizes.old.abs_diff(sizes.new) <= sizes.old / 4 && (run.is_same() || sizes.old >= SMALL));
                 let is_named =
                     self.binaries.zip(next).all(|(binary, position)| binary.functions[*position].name.is_some());
                 let is_alike =
                     self.sketch(Side::Old, next.old).likeness(&self.sketch(Side::New, next.new)) >= ALIKE_IN_PLACE;
-                if !((is_alike || (is_only_one && !is_named)) && self.join(next)) {
+                if !((is_alike || (has_no_rival && !is_named)) && self.join(next)) {
                     break;
                 }
                 next = beyond;

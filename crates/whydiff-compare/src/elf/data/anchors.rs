@@ -80,7 +80,12 @@ pub(super) fn pair_atoms(regions: Pair<&Region<'_>>, votes: &[Vote]) -> Matching
         let contents =
             regions.zip(rest.clone()).map(|(region, atoms)| atoms.map(|atom| region.content(atom)).collect::<Vec<_>>());
         let hunks = align::diff(contents.as_ref().map(Vec::as_slice));
-        let replaced = hunks.iter().filter(|hunk| hunk.old.len() == hunk.new.len() && !are_slots).cloned();
+        let are_strings = |hunk: &&Hunk| {
+            Side::BOTH
+                .iter()
+                .all(|&side| hunk[side].clone().all(|atom| regions[side].is_string(rest[side].start + atom)))
+        };
+        let replaced = hunks.iter().filter(|hunk| hunk.old.len() == hunk.new.len()).filter(are_strings).cloned();
         for run in equal_runs(&hunks, contents.as_ref().map(Vec::len)).chain(replaced) {
             run.old
                 .zip(run.new)

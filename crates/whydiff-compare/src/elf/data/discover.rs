@@ -81,8 +81,7 @@ fn relative_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
             .filter(|found| matches!(found.role, Role::Address | Role::Possible))
             .map(|found| found.target)
         {
-            let Some(section) = elf.section_at(start).filter(|home| is_constant(home) && start.is_multiple_of(4))
-            else {
+            let Some(section) = elf.section_at(start).filter(|home| is_constant(home)) else {
                 continue;
             };
             let next = targets.get(targets.partition_point(|&next| next <= start)).copied().unwrap_or(u64::MAX);
@@ -140,14 +139,17 @@ impl<'e> Table<'_, 'e> {
         let elf = self.binary.elf;
         let is_string = |target: u64| {
             let is_outside = target.wrapping_sub(self.places.start) >= 2 * self.width as u64;
-            elf.section_at(target).filter(|home| is_constant(home) && is_outside).is_some_and(|home| {
-                let rest = home.bytes(target..target.saturating_add(LONGEST_LISTED_STRING));
-                let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
-                rest.get(length).is_none_or(|&byte| byte == 0)
-                    && (length > 0 || home.bytes(target - 1..target).iter().all(|&byte| byte == 0 || is_text(byte)))
-            })
+            elf.section_at(target)
+                .filter(|home| is_constant(home) && home.kind == abi::SHT_PROGBITS && is_outside)
+                .is_some_and(|home| {
+                    let rest = home.bytes(target..target.saturating_add(LONGEST_LISTED_STRING));
+                    let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
+                    rest.get(length).is_none_or(|&byte| byte == 0)
+                        && (length > 0 || home.bytes(target - 1..target).iter().all(|&byte| byte == 0 || is_text(byte)))
+                })
         };
-        let mut entries = self.entries(LinkKind::Possible, is_string).filter(|_| self.base == self.places.start)?;
+        let mut entries = (self.base == self.places.start && self.base.is_multiple_of(4))
+            .then(|| self.entries(LinkKind::Possible, is_string))??;
         let is_at_start = |entry: &&Link<'_>| {
             let target = entry.target_place().unwrap_or_default();
             elf.number_at(target.wrapping_sub(1), 1).is_none_or(|before| before == 0)

@@ -173,10 +173,10 @@ impl Aligned<'_> {
         let plan = self.plan.insert(Plan::new(regions, &votes));
         let mut cast = Vec::new();
         for piece in &plan.pieces {
-            let links = regions.zip(piece.ranges()).map(|(region, places)| super::links::within(region.links, places));
+            let links = regions.zip(piece.ranges()).map(|(region, places)| region.binary.links_in(places));
             for (offset, links) in side_by_side(links, piece.starts) {
                 if before.as_ref().is_none_or(|map| !is_met(map, piece.starts.map(|start| start + offset))) {
-                    let targets = |(old, new)| Pair::new(old, new).map(Link::target_place).transpose();
+                    let targets = |(old, new)| Link::vote(Pair::new(old, new));
                     cast.extend(links.old.iter().zip(links.new).filter_map(targets));
                 }
             }

@@ -46,6 +46,7 @@ impl Plan {
             }
         }
         planner.note_order(&matching);
+        Piece::join(&mut planner.plan.pieces);
         planner.plan
     }
 }
@@ -81,6 +82,11 @@ impl Planner<'_> {
         Pair::from_fn(|side| self.regions[side].trimmed(span[side].clone()))
     }
 
+    /// Whether each atom is an entry of its own, and never a part of the one before.
+    fn holds_entries(&self) -> bool {
+        holds_slots(self.regions.old.section) || describes_functions(self.regions.old.section)
+    }
+
     fn align(&self) -> u64 {
         self.regions.old.section.align.max(self.regions.new.section.align).max(1)
     }
@@ -104,7 +110,7 @@ impl Planner<'_> {
             self.plan.modules.push(modules);
             self.edited(after);
             self.replaced(rest);
-        } else if self.trimmed(&first).is_same() || is_open_ended {
+        } else if self.trimmed(&first).is_same() || is_open_ended || self.holds_entries() {
             self.plan.pins.extend((!self.trimmed(&first).is_same()).then_some(starts));
             self.edited(first);
             self.replaced(rest);
@@ -117,10 +123,7 @@ impl Planner<'_> {
     /// Things with no partner, at corresponding positions.
     fn replaced(&mut self, span: Span) {
         let is_string = |side: Side| self.regions[side].binary.string_at(span[side].start).is_some();
-        if span.all(|range| !range.is_empty())
-            && !holds_slots(self.regions.old.section)
-            && !Side::BOTH.into_iter().all(is_string)
-        {
+        if span.all(|range| !range.is_empty()) && !self.holds_entries() && !Side::BOTH.into_iter().all(is_string) {
             return self.edited(span);
         }
         for side in Side::BOTH.into_iter().filter(|&side| !span[side].is_empty()) {
@@ -174,7 +177,7 @@ impl Planner<'_> {
 
     fn note_order(&mut self, matching: &Matching) {
         let old = self.regions.old;
-        let is_table = holds_slots(old.section) || describes_functions(old.section);
+        let is_table = self.holds_entries();
         let (mut strings, mut entries, mut objects) = (Vec::new(), Vec::new(), Vec::new());
         if matching.pairs().is_sorted_by_key(|atoms| atoms.new) {
             return;

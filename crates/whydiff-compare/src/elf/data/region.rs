@@ -14,7 +14,6 @@ pub(super) struct Region<'b> {
     /// The bytes, with each link replaced by a hash of its target. Zeros at the end may be left out.
     keyed: Cow<'b, [u8]>,
     pub(super) cuts: &'b [u64],
-    pub(super) links: &'b [Link<'b>],
 }
 
 impl<'b> Region<'b> {
@@ -36,7 +35,7 @@ impl<'b> Region<'b> {
             }
         }
         let cuts = &binary.cuts[binary.cuts.partition_point(|&cut| cut < places.start)..];
-        Self { binary, section, keyed, cuts: &cuts[..cuts.partition_point(|&cut| cut < places.end)], links }
+        Self { binary, section, keyed, cuts: &cuts[..cuts.partition_point(|&cut| cut < places.end)] }
     }
 
     /// Where `atom` starts; the section's end for the one after the last.
@@ -74,7 +73,7 @@ impl<'b> Region<'b> {
     }
 
     pub(super) fn first_link(&self, atom: usize) -> Option<&'b Link<'b>> {
-        crate::elf::links::within(self.links, self.start(atom)..self.start(atom) + 1).first()
+        self.binary.links_in(self.start(atom)..self.start(atom) + 1).first()
     }
 
     pub(super) fn is_jump_table(&self, atom: usize) -> bool {

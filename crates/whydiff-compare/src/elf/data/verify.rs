@@ -84,10 +84,10 @@ impl Verifier<'_> {
         }
         for pair in pairs() {
             match (pair.old.kind, pair.map(Link::target_place).transpose()) {
-                (LinkKind::Digest(name), _) if !is_unchanged => {
+                (LinkKind::Digest(digest), _) if !is_unchanged => {
                     let digits =
                         self.stored(&field).map(|bytes| bytes.iter().map(|byte| format!("{byte:02x}")).collect());
-                    self.tally.digests.push((name, digits));
+                    self.tally.digests.push((digest.name(), digits));
                 }
                 (LinkKind::Checked, _) if !is_unchanged => self.tally.count("recomputed fields", 1),
                 (_, Some(targets)) if !is_unchanged || (pair.old.width == 0 && !targets.is_same()) => {
