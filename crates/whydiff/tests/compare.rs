@@ -7,7 +7,8 @@ use std::os::unix::fs::symlink;
 use std::process::{Command, Output};
 
 use common::{
-    EARLY, Folder, LATE, all_text, ar, compare, compare_with, deb, fixture, gzip, kinds, prose, tar, tar_with, xz, zip,
+    EARLY, Files, Folder, LATE, all_text, ar, compare, compare_with, deb, fixture, gzip, kinds, prose, tar, tar_with,
+    xz, zip,
 };
 use whydiff_compare::Kind::{
     Added, BuildPath, Code, Compression, Content, Order, Ownership, Permissions, Removed, Timestamp,
@@ -26,7 +27,7 @@ fn last_places(comparison: &Comparison) -> Vec<&str> {
 #[test]
 fn each_kind_of_metadata_has_its_own_cause() {
     let (one, two) = (prose(1, 5), prose(2, 5));
-    let files: &[(&str, &[u8])] = &[("one", &one), ("two", &two)];
+    let files: Files<'_> = &[("one", &one), ("two", &two)];
     let plain = tar(files, EARLY);
     for (new, expected) in [
         (tar(files, LATE), Timestamp),
@@ -76,7 +77,7 @@ fn renamed_members_are_compared_with_each_other() {
 
 #[test]
 fn a_checksum_follows_only_if_it_is_right() {
-    let (old, new): (&[(&str, &[u8])], &[(&str, &[u8])]) = (&[("etc/x", b"no\n")], &[("etc/x", b"yes\n")]);
+    let (old, new): (Files<'_>, Files<'_>) = (&[("etc/x", b"no\n")], &[("etc/x", b"yes\n")]);
     let honest = compare(&deb(old, old, EARLY), &deb(new, new, EARLY));
     assert_eq!(last_places(&honest), ["etc/x"]);
     assert!(honest.causes[0].follows.iter().any(|follows| follows.what.contains("checksums")));
@@ -201,7 +202,7 @@ fn folders_compare_links_and_open_no_pipes() {
 #[test]
 fn exit_statuses() {
     let folder = Folder::new();
-    let files: &[(&str, &[u8])] = &[("x", b"x\n")];
+    let files: Files<'_> = &[("x", b"x\n")];
     let (old, new) = (folder.write("old", &tar(files, EARLY)), folder.write("new", &tar(files, LATE)));
     let status = |output: Output| {
         (output.status.code().unwrap(), output.stdout.is_empty(), output.stderr.split(|&b| b == b'\n').count() - 1)
