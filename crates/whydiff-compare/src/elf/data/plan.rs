@@ -165,9 +165,12 @@ impl Planner<'_> {
         if size == 0 {
             return;
         }
-        // Padding is shorter than the alignment that it serves. If the same thing comes next, it is aligned on both sides.
+        // Padding is shorter than the alignment that it serves. If the same thing comes next, or the section's end,
+        // that is aligned on both sides.
         let aligned_to = span.as_ref().map(|range| 1_u64 << range.end.trailing_zeros().min(32));
-        let served = if must_realign { aligned_to.old.min(aligned_to.new) } else { u64::MAX };
+        let ends_both_sections =
+            self.regions.zip(span.as_ref()).all(|(region, range)| range.end == region.section.places().end);
+        let served = if must_realign || ends_both_sections { aligned_to.old.min(aligned_to.new) } else { u64::MAX };
         if size < served.min(self.align()) {
             self.plan.paddings += 1;
         } else {

@@ -60,8 +60,10 @@ impl<'e> DebugInfo<'e> {
             let Some(section) = self.elf.section_named(name) else { continue };
             let is_version_5 =
                 |table: &Range<usize>| self.elf.number_at(section.place + table.start as u64 + 4, 2) == Some(5);
-            for table in records(self.elf, section).take_while(is_version_5) {
-                rest.cover(section, table.start..table.start + 4);
+            let tables: Vec<_> = records(self.elf, section).take_while(is_version_5).collect();
+            // The lengths are right only if they lead to the section's very end.
+            if tables.last().is_some_and(|last| last.end == section.data.len()) {
+                tables.iter().for_each(|table| rest.cover(section, table.start..table.start + 4));
             }
         }
         if let Some(section) = self.elf.section_named(".debug_frame") {
