@@ -4,7 +4,10 @@ mod commands;
 mod input;
 mod output;
 mod progress;
+mod signals;
+mod temporary;
 
+use std::io::{self, Write};
 use std::panic;
 use std::process::ExitCode;
 
@@ -16,6 +19,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const TROUBLE: u8 = 2;
 
 fn main() -> ExitCode {
+    signals::catch_faults();
     panic::set_hook(Box::new(|fault| complain(&format!("internal fault, please report it: {fault}"))));
     match panic::catch_unwind(commands::run) {
         Ok(Ok(status)) => return status,
@@ -28,5 +32,6 @@ fn main() -> ExitCode {
 /// A message may quote its input, and the line of it that is at fault.
 fn complain(message: &str) {
     let lines: Vec<_> = message.lines().map(|line| printable(line.as_bytes())).collect();
-    eprintln!("whydiff: {}", lines.join("\n"));
+    // With the disk full this may fail too, and the status still tells.
+    _ = writeln!(io::stderr(), "whydiff: {}", lines.join("\n"));
 }

@@ -5,16 +5,16 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{Args, Subcommand};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use whydiff_mir::{
     CompactOptions, File, Pass, Progress, ReadError, ReduceError, Reducer, Script, TargetOptions, Verdict,
 };
+
+use crate::output::Destination;
 
 const INVALID: u8 = 1;
 const UNDECIDED: u8 = 3;
@@ -133,15 +133,9 @@ fn in_file(path: &Path) -> impl Fn(ReadError) -> anyhow::Error {
 
 impl Rewrite {
     fn write(&self, text: impl std::fmt::Display) -> Result<ExitCode> {
-        match self.output.as_deref().filter(|path| *path != "-") {
-            Some(path) => {
-                std::fs::write(path, text.to_string()).with_context(|| format!("cannot write {}", path.display()))?
-            }
-            None => {
-                let mut out = crate::output::stdout();
-                write!(out, "{text}").and_then(|()| out.flush())?;
-            }
-        }
+        let destination = Destination(self.output.as_deref().unwrap_or(Path::new("-")));
+        destination.check(&[&self.file])?;
+        destination.write(|out| write!(out, "{text}"))?;
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -216,13 +210,13 @@ fn validate(paths: [&Path; 2], target: &TargetOptions, json: bool) -> Result<Exi
 impl Reduce {
     fn run(self, target: &TargetOptions) -> Result<ExitCode> {
         let text = read(&self.file)?;
-        if self.output.canonicalize().is_ok_and(|output| self.file.canonicalize().is_ok_and(|file| file == output)) {
-            bail!("{} is the input, which is never changed; give another -o", self.output.display());
+        if self.output == Path::new("-") || (self.output.exists() && !self.output.is_file()) {
+            bail!("{} is not a regular file; give another -o", self.output.display());
         }
-        let stop = Arc::new(AtomicBool::new(false));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, Arc::clone(&stop))?;
-        }
+        let read = [&self.file, &self.test].map(PathBuf::as_path).into_iter();
+        let files = self.test_arg.iter().map(Path::new).filter(|path| path.is_file());
+        Destination(&self.output).check(&read.chain(files).collect::<Vec<_>>())?;
+        let stop = crate::signals::stop_flag()?;
         // A bare name would be looked up in PATH only.
         let program = if self.test.is_file() { Path::new(".").join(&self.test) } else { self.test.clone() };
         let (spinner, mut tries, mut shown) = (indicatif::ProgressBar::new_spinner(), 0, "");
@@ -241,7 +235,7 @@ impl Reduce {
             target,
             test: &Script { program, arguments: self.test_arg.clone(), time_limit: self.timeout },
             jobs: self.jobs.map_or_else(std::thread::available_parallelism, Ok)?,
-            stop: &stop,
+            stop,
             observe: &mut observe,
         };
         let best = reducer.run(&text).map_err(|error| match error {
@@ -257,10 +251,6 @@ impl Reduce {
 
     /// Replaces the output in one step, so that it is whole whenever the program ends.
     fn keep(&self, text: &str) -> io::Result<()> {
-        if self.output.exists() && !self.output.is_file() {
-            return Err(io::Error::other(format!("{} is not a regular file", self.output.display())));
-        }
-        let partial = self.output.with_added_extension(format!("{}.part", std::process::id()));
-        std::fs::write(&partial, text).and_then(|()| std::fs::rename(&partial, &self.output))
+        Destination(&self.output).try_write(|out| out.write_all(text.as_bytes()))
     }
 }

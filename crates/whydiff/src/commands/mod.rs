@@ -1,33 +1,29 @@
 //! The commands and their arguments.
 
 mod compare;
+mod examples;
 mod ir;
+mod manual;
 mod mir;
 mod show;
 mod summarize;
 
+use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use compare::Name;
 
 /// Room for the deepest nesting, with the jobs that a waiting thread takes on stacked above it.
 const STACK_SIZE: usize = 64 << 20;
 
-const EXAMPLES: &str = "\
-Says why two builds differ, from the package down to the instruction.
-
-Examples:
-  whydiff old.deb new.deb                    the causes, then every difference
-  whydiff --json report.json old/ new/       the same for programs
-  whydiff --ignore timestamp a.tar b.tar     status 0 if only times differ
-
-Exit status: 0 same, 1 different, 2 trouble.";
+const ABOUT: &str = "Says why two builds differ, from the package down to the instruction";
+const STATUSES: &str = "Exit status: 0 same, 1 different, 2 trouble.";
 
 #[derive(Parser)]
-#[command(version, about = EXAMPLES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(version, about = ABOUT, after_help = STATUSES, args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(infer_long_args = true, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
@@ -38,7 +34,7 @@ struct Cli {
 
 /// The command line under diffoscope's name, where `show` is a file like any other.
 #[derive(Parser)]
-#[command(version, about = EXAMPLES, long_about = None, infer_long_args = true, args_override_self = true)]
+#[command(version, about = ABOUT, after_help = STATUSES, long_about = None, infer_long_args = true, args_override_self = true)]
 struct Diffoscope {
     #[command(flatten)]
     compare: compare::Arguments,
@@ -57,9 +53,14 @@ enum Command {
 pub fn run() -> anyhow::Result<ExitCode> {
     let arguments = crate::input::arguments()?;
     match arguments.first().and_then(|program| Path::new(program).file_name()) {
-        Some(name) if name == "diffoscope" => compare::run(Diffoscope::parse_from(arguments).compare, Name::Diffoscope),
-        _ => Cli::parse_from(arguments).run(),
+        Some(name) if name == "diffoscope" => compare::run(parse::<Diffoscope>(arguments).compare, Name::Diffoscope),
+        _ => parse::<Cli>(arguments).run(),
     }
+}
+
+fn parse<P: CommandFactory + FromArgMatches>(arguments: Vec<OsString>) -> P {
+    let mut matches = examples::lead_help(P::command(), "whydiff").get_matches_from(arguments);
+    P::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit())
 }
 
 fn threads(jobs: Option<usize>) -> anyhow::Result<rayon::ThreadPool> {

@@ -37,7 +37,7 @@ impl Arguments {
         self.reports.iter().try_for_each(|path| collect(path, &mut paths))?;
         let json = self.json.as_deref().map(Destination);
         let text = self.text.as_deref().or(json.is_none().then_some(Path::new("-"))).map(Destination);
-        let inputs: Vec<&Path> = paths.iter().map(PathBuf::as_path).collect();
+        let inputs: Vec<&Path> = paths.iter().chain(&self.reports).map(PathBuf::as_path).collect();
         [text, json].into_iter().flatten().try_for_each(|destination| destination.check(&inputs))?;
 
         // One damaged report among thousands must not cost the ranking of the others.

@@ -14,8 +14,9 @@ use anyhow::{Context, bail};
 use clap::Args;
 use whydiff_compare::{Comparison, Kind, Options, Pair};
 
+use super::manual::Manual;
 use super::threads;
-use crate::input::read_report;
+use crate::input::{listed_files, read_report};
 use crate::output::Destination;
 use crate::progress::{self, Watchers};
 
@@ -62,9 +63,12 @@ pub struct Arguments {
     choices: choices::Choices,
     #[command(flatten)]
     idle: idle::Idle,
+    #[command(flatten)]
+    manual: Manual,
 }
 
-const WITHOUT_INPUTS: [&str; 4] = ["load_existing_diff", "list_tools", "list_missing_tools", "list_debian_substvars"];
+const WITHOUT_INPUTS: [&str; 6] =
+    ["load_existing_diff", "completions", "man_pages", "list_tools", "list_missing_tools", "list_debian_substvars"];
 
 /// The name under which the program was called.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,14 +79,17 @@ pub enum Name {
 
 pub fn run(arguments: Arguments, name: Name) -> anyhow::Result<ExitCode> {
     let start = Instant::now();
-    if arguments.idle.answer()? {
+    if arguments.idle.answer()? || arguments.manual.answer()? {
         return Ok(ExitCode::SUCCESS);
     }
     let inputs = [&arguments.old, &arguments.new, &arguments.load_existing_diff];
     let inputs: Vec<&Path> = inputs.into_iter().flatten().map(PathBuf::as_path).collect();
     let profile = arguments.profile.as_deref().map(Destination);
-    arguments.reports.check(&inputs)?;
-    profile.iter().try_for_each(|destination| destination.check(&inputs))?;
+    let replaces_file = arguments.reports.files().chain(&arguments.profile).any(|path| path.is_file());
+    let listed: Vec<_> = inputs.iter().filter(|_| replaces_file).flat_map(|input| listed_files(input)).collect();
+    let read: Vec<&Path> = inputs.iter().copied().chain(listed.iter().map(PathBuf::as_path)).collect();
+    arguments.reports.check(&read)?;
+    profile.iter().try_for_each(|destination| destination.check(&read))?;
 
     let pool = Arc::new(threads(arguments.jobs)?);
     let mut comparison = match inputs[..] {
@@ -99,7 +106,7 @@ pub fn run(arguments: Arguments, name: Name) -> anyhow::Result<ExitCode> {
     let compared = start.elapsed();
     // Work that the time limit cut off may still hold every thread of the first pool.
     let pool = if comparison.is_incomplete { Arc::new(threads(arguments.jobs)?) } else { pool };
-    pool.install(|| arguments.reports.write(&mut comparison, arguments.full, name))?;
+    pool.install(|| arguments.reports.write(&mut comparison, arguments.full, name, &read))?;
     if let Some(destination) = profile {
         let steps = [("comparing", compared), ("writing reports", start.elapsed() - compared)];
         let line = |(step, time): (&str, Duration)| format!("{:>9.3} s  {step}\n", time.as_secs_f64());

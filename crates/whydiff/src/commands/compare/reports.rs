@@ -1,5 +1,6 @@
 //! The flags that say which reports to write.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -11,7 +12,8 @@ use whydiff_report::markup::{self, Language};
 use whydiff_report::{Limits, cut_diffs, html, json, sides, text};
 
 use super::Name;
-use crate::output::Destination;
+use crate::output::{Destination, refuse_input, write_together};
+use crate::temporary::TemporaryFolder;
 
 const HTML_SIZE: usize = 40 << 20;
 const HTML_DIFF_LINES: usize = 1024;
@@ -43,7 +45,7 @@ pub(super) struct Reports {
     restructured_text: Option<PathBuf>,
     /// Run this shell command on two folders that hold the two sides of every diff
     #[arg(long, value_name = "COMMAND")]
-    difftool: Option<String>,
+    difftool: Option<OsString>,
     /// When to colour the text report
     #[arg(long, value_name = "WHEN", default_value = "auto")]
     text_color: ColorChoice,
@@ -82,7 +84,7 @@ fn limit(given: Option<usize>, usual: Option<usize>) -> Option<usize> {
 }
 
 impl Reports {
-    fn files(&self) -> impl Iterator<Item = &PathBuf> {
+    pub(super) fn files(&self) -> impl Iterator<Item = &PathBuf> {
         [&self.text, &self.json, &self.html, &self.markdown, &self.restructured_text].into_iter().flatten()
     }
 
@@ -90,11 +92,18 @@ impl Reports {
     pub(super) fn check(&self, inputs: &[&Path]) -> anyhow::Result<()> {
         if let Some(folder) = &self.html_dir {
             ensure!(folder.is_dir() || !folder.exists(), "{} is not a folder, as --html-dir needs", folder.display());
+            refuse_input(&folder.join("index.html"), inputs)?;
         }
         self.files().try_for_each(|path| Destination(path).check(inputs))
     }
 
-    pub(super) fn write(&self, comparison: &mut Comparison, full: bool, name: Name) -> anyhow::Result<()> {
+    pub(super) fn write(
+        &self,
+        comparison: &mut Comparison,
+        full: bool,
+        name: Name,
+        inputs: &[&Path],
+    ) -> anyhow::Result<()> {
         let is_same = comparison.is_acceptable(&[]);
         if is_same && name == Name::Diffoscope && !self.output_empty {
             return Ok(());
@@ -122,15 +131,14 @@ impl Reports {
             path.iter()
                 .try_for_each(|path| Destination(path).write(|out| markup::write(comparison, language, limits, out)))?;
         }
-        let write_page =
-            |path: &Path, page: &html::Page| Destination(path).write(|out| out.write_all(page.html.as_bytes()));
         if let Some(path) = &self.html {
-            html::pages(comparison, self.html_style(false)).iter().try_for_each(|page| write_page(path, page))?;
+            let pages = html::pages(comparison, self.html_style(false));
+            Destination(path).write(|out| pages.iter().try_for_each(|page| out.write_all(page.html.as_bytes())))?;
         }
         if let Some(folder) = &self.html_dir {
-            fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
             let pages = html::pages(comparison, self.html_style(true));
-            pages.iter().rev().try_for_each(|page| write_page(&folder.join(&page.name), page))?;
+            let files: Vec<_> = pages.iter().map(|page| (page.name.as_str(), page.html.as_bytes())).collect();
+            write_together(folder, &files, inputs)?;
         }
         self.difftool.iter().filter(|_| !is_same).try_for_each(|tool| run_tool(tool, comparison))
     }
@@ -149,16 +157,15 @@ impl Reports {
     }
 }
 
-fn run_tool(tool: &str, comparison: &Comparison) -> anyhow::Result<()> {
-    let scratch = tempfile::tempdir().context("cannot make a folder for --difftool")?;
+fn run_tool(tool: &OsStr, comparison: &Comparison) -> anyhow::Result<()> {
+    let scratch = TemporaryFolder::new_in(&std::env::temp_dir()).context("cannot make a folder for --difftool")?;
     let folders = Pair::new("a", "b").map(|name| scratch.path().join(name));
     let written = fs::create_dir(&folders.old).and_then(|()| fs::create_dir(&folders.new));
     written
         .and_then(|()| sides::write(&comparison.root, folders.as_ref().map(PathBuf::as_path)))
         .context("cannot write for --difftool")?;
-    let mut shell = Command::new("sh");
-    let status =
-        shell.args(["-c", &format!("{tool} \"$1\" \"$2\""), "sh"]).args([folders.old, folders.new]).status()?;
+    let script = [tool, r#""$1" "$2""#.as_ref()].join(OsStr::new(" "));
+    let status = Command::new("sh").arg("-c").arg(script).arg("sh").args([folders.old, folders.new]).status()?;
     ensure!(status.code() != Some(NOT_FOUND), "the command of --difftool was not found");
     Ok(())
 }

@@ -1,0 +1,5 @@
+//! LLVM IR and bitcode: reading, printing, comparing and running.
+
+#![no_main]
+
+whydiff_fuzz::target!(whydiff_fuzz::checks::ir);

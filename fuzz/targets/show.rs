@@ -1,0 +1,5 @@
+//! Every view of `whydiff show`.
+
+#![no_main]
+
+whydiff_fuzz::target!(whydiff_fuzz::checks::show);
