@@ -9,6 +9,7 @@ if [[ ! $2 =~ ^[0-9]+$ ]]; then
   exec "${fuzz[@]}" "$(cd "$OLDPWD" && realpath "$2")"
 fi
 mkdir -p "artifacts/$1"
+# The default schedule takes most of the time on targets this large.
 WHYDIFF_FUZZ_PANICS=$PWD/artifacts/$1 "${fuzz[@]}" -- -max_total_time="$2" -timeout=5 -rss_limit_mb=1500 \
-  -entropic_scale_per_exec_time=1 -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1
+  -entropic=0 -fork=1 -ignore_crashes=1 -ignore_timeouts=1 -ignore_ooms=1
 ! find "artifacts/$1" -type f | grep .

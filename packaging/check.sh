@@ -49,6 +49,7 @@ from_deb() {
     echo "whydiff is installed as a package, and this would remove it" >&2
     exit 1
   fi
+  cargo build -q --locked --manifest-path "$root/Cargo.toml"
   DEBFULLNAME=$(git -C source log -1 --format=%cn) DEBEMAIL=$(git -C source log -1 --format=%ce) \
     source/packaging/deb.py --binary "$CARGO_TARGET_DIR/debug/whydiff" --output .
   lintian --allow-root --fail-on error,warning whydiff_*.deb
