@@ -9,6 +9,7 @@ use whydiff_formats::text::printable;
 use whydiff_formats::{Artifact, Budget, Container, Content, Error, Input, Shape, identify};
 
 use crate::container::{self, DebugFiles, Ledger};
+use crate::disk::Watch;
 use crate::{
     Attachment, Comparison, DebugPackages, Evidence, Finding, Group, Kind, Node, Options, Pair, Side, disk, elf, ir,
     opaque, text,
@@ -18,9 +19,12 @@ use crate::{
 ///
 /// # Errors
 ///
-/// Only if this machine cannot read an input or write a temporary file. A damaged input is a difference.
+/// Only if this machine cannot read an input or write a temporary file, or if an input changes meanwhile. A damaged
+/// input is a difference.
 pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, Error> {
     let paths = Pair::new(old, new);
+    let watch = Watch::default();
+    paths.map(|path| watch.add_file(path));
     let is_absent = paths.map(|path| options.absent_is_empty && matches!(path.try_exists(), Ok(false)));
     let open = |side: Side| match is_absent[side] && !is_absent[side.other()] {
         true => Ok(Content::Missing),
@@ -33,7 +37,7 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
     let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
     let beside = (options.debug_packages == DebugPackages::Beside).then(|| paths.map(disk::beside));
     let debug_files = beside.and_then(|folders| DebugFiles::among(folders.as_ref().map(|folder| &folder.members[..])));
-    let context = Context { debug_files: debug_files.as_ref(), ..Context::new(options, &budget) };
+    let context = Context { debug_files: debug_files.as_ref(), ..Context::new(options, &budget, &watch) };
     let names = paths.map(|path| Bytes::copy_from_slice(path.as_os_str().as_bytes()));
     let mut root = match Side::BOTH.into_iter().find(|&side| is_absent[side.other()]) {
         Some(side) => context.compare_lone(side, &contents[side], &names[side])?,
@@ -42,7 +46,12 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
     if options.input_metadata && !is_absent.any(|&is_absent| is_absent) {
         container::compare_fields(context, paths.map(disk::metadata).as_ref().map(Vec::as_slice), &mut root);
     }
-    Ok(conclude(root, paths, options))
+    let comparison = conclude(root, paths, options);
+    watch.check_files()?;
+    if comparison.is_acceptable(&options.accepted) {
+        watch.check_folders(&options.exclusions)?;
+    }
+    Ok(comparison)
 }
 
 /// Compares two files that are in memory. The files that they list, if any, are not looked for.
@@ -53,7 +62,7 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
 pub fn compare_bytes(old: Bytes, new: Bytes, options: &Options) -> Result<Comparison, Error> {
     let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
     let inputs = Pair::new(old, new).map(|bytes| Input { bytes, ..Input::default() });
-    let root = Context::new(options, &budget).compare_inputs(inputs.as_ref())?;
+    let root = Context::new(options, &budget, &Watch::default()).compare_inputs(inputs.as_ref())?;
     Ok(conclude(root, Pair::new("a", "b").map(Path::new), options))
 }
 
@@ -69,6 +78,7 @@ pub(crate) fn conclude(root: Node, paths: Pair<&Path>, options: &Options) -> Com
 pub(crate) struct Context<'c> {
     pub(crate) options: &'c Options,
     pub(crate) budget: &'c Budget,
+    pub(crate) watch: &'c Watch,
     pub(crate) depth: usize,
     /// The members that lead here; kept only under a deadline.
     pub(crate) path: &'c [String],
@@ -80,8 +90,8 @@ pub(crate) struct Context<'c> {
 }
 
 impl<'c> Context<'c> {
-    fn new(options: &'c Options, budget: &'c Budget) -> Self {
-        Self { options, budget, depth: 0, path: &[], records: None, described: None, debug_files: None }
+    fn new(options: &'c Options, budget: &'c Budget, watch: &'c Watch) -> Self {
+        Self { options, budget, watch, depth: 0, path: &[], records: None, described: None, debug_files: None }
     }
 
     /// The context of what is inside the current inputs.
@@ -102,7 +112,7 @@ impl<'c> Context<'c> {
                 return Ok(Node::default());
             }
             (Content::Folder(old), Content::Folder(new)) => {
-                let (old, new) = (disk::read_folder(old, self.options)?, disk::read_folder(new, self.options)?);
+                let (old, new) = (disk::read_folder(old, self)?, disk::read_folder(new, self)?);
                 return container::compare(self, Pair::new(&old, &new));
             }
             (Content::Folder(_), _) | (_, Content::Folder(_)) => {
@@ -143,7 +153,7 @@ impl<'c> Context<'c> {
             _ if !self.options.absent_is_empty => Node::default(),
             Content::None | Content::Missing => Node::default(),
             Content::Folder(path) => {
-                let (folder, empty) = (disk::read_folder(path, self.options)?, Container::new(Shape::Folder));
+                let (folder, empty) = (disk::read_folder(path, self)?, Container::new(Shape::Folder));
                 container::compare(context, Pair::from_fn(|of| if of == side { &folder } else { &empty }))?
             }
             _ => {
@@ -211,6 +221,7 @@ impl<'c> Context<'c> {
             Pair { old: Ok(old), new: Ok(new) } => Pair::new(old, new),
             opened => return note_errors(opened.map(Result::err), names),
         };
+        artifacts.as_ref().zip(inputs).map(|(artifact, input)| self.watch.add_listed(artifact, input));
         let bytes = inputs.map(|input| &input.bytes);
         match (&artifacts.old, &artifacts.new) {
             (Artifact::Container(old), Artifact::Container(new)) if old.shape == new.shape => {
@@ -226,18 +237,37 @@ impl<'c> Context<'c> {
             (Artifact::Elf(old), Artifact::Elf(new)) => elf::compare(self, Pair::new(old, new), bytes),
             (Artifact::Ir(old), Artifact::Ir(new)) => Ok(ir::compare(self.options, Pair::new(old, new))),
             (Artifact::Text(old), Artifact::Text(new)) => {
-                let as_machine_ir = crate::machine_ir::compare(names, bytes.map(|bytes| &bytes[..]));
-                Ok(as_machine_ir.unwrap_or_else(|| text::compare_files(self.options, Pair::new(old, new))))
+                let as_text = || text::compare_files(self.options, Pair::new(old, new));
+                Ok(crate::machine_ir::compare(names, bytes.map(|bytes| &bytes[..]), as_text))
             }
             (Artifact::Opaque, Artifact::Opaque) => Ok(Node::default()),
-            _ => match bytes.map(|bytes| whydiff_formats::text::Text::new(bytes)).transpose() {
-                Some(texts) => Ok(text::compare_files(self.options, texts.as_ref())),
-                None => Ok(remark(format!(
-                    "The formats differ ({} and {}), so the bytes are compared",
-                    names.old, names.new
-                ))),
-            },
+            _ => Ok(self.compare_unlike(artifacts.as_ref(), names, bytes)),
         }
+    }
+
+    /// Two files that no one comparer takes. Often one is a damaged copy of the other.
+    fn compare_unlike(self, artifacts: Pair<&Artifact<'_>>, formats: Pair<&str>, bytes: Pair<&Bytes>) -> Node {
+        let texts = bytes.map(|bytes| whydiff_formats::text::Text::new(bytes)).transpose();
+        let mut node = match &texts {
+            Some(texts) => text::compare_files(self.options, texts.as_ref()),
+            None if formats.is_same() => remark("They hold different kinds of thing, so the bytes are compared"),
+            None => {
+                remark(format!("The formats differ ({} and {}), so the bytes are compared", formats.old, formats.new))
+            }
+        };
+        for (side, which) in [(Side::Old, "first"), (Side::New, "second")] {
+            match artifacts[side] {
+                Artifact::Container(container) => {
+                    node.comments.extend(container.comments.iter().map(|comment| format!("In the {which}: {comment}")));
+                }
+                Artifact::Text(_) if texts.is_some() && !bytes[side].is_empty() && !node.is_empty() => {
+                    let format = formats[side.other()];
+                    node.comments.push(format!("The {which} cannot be read as {format}, so the text is compared"));
+                }
+                _ => {}
+            }
+        }
+        node
     }
 }
 

@@ -15,7 +15,8 @@ pub(crate) fn compare(options: &crate::Options, bytes: Pair<&[u8]>) -> Node {
         Ok(comparison) => comparison,
         Err(error) => {
             let reason = error.to_string();
-            node.comments.push(format!("Not compared as LLVM IR: {}", reason.lines().next().unwrap_or_default()));
+            let reason = printable(reason.lines().next().unwrap_or_default().as_bytes());
+            node.comments.push(format!("Not compared as LLVM IR: {reason}"));
             if let Some(texts) = bytes.map(Text::new).transpose() {
                 node.absorb(text::compare_files(options, texts.as_ref()));
             }

@@ -10,16 +10,25 @@ use crate::{Evidence, Group, Kind, Node, Pair, text, unified};
 
 const TIDYING_HINT: &str = "`whydiff mir compact` numbers virtual registers the same way in both files";
 
-/// Compares two files in the format called `format`. `None` leaves them to be compared as plain text.
-pub(crate) fn compare(format: Pair<&str>, bytes: Pair<&[u8]>) -> Option<Node> {
-    if !format.is_same() || ![FILE.name, LOG.name].contains(&format.old) {
-        return None;
-    }
-    let texts = [str::from_utf8(bytes.old).ok()?, str::from_utf8(bytes.new).ok()?];
-    let changes = match format.old == LOG.name {
-        true => whydiff_mir::compare_logs(texts),
-        false => whydiff_mir::compare_files(texts).ok()?,
+/// Compares two texts in the formats called `format`. Unless both read as Machine IR, that is left to `as_text`.
+pub(crate) fn compare(format: Pair<&str>, bytes: Pair<&[u8]>, as_text: impl FnOnce() -> Node) -> Node {
+    let changes = match [bytes.old, bytes.new].map(str::from_utf8) {
+        _ if !format.any(|name| [FILE.name, LOG.name].contains(name)) => return as_text(),
+        _ if !format.is_same() => Err(format!("the formats differ ({} and {})", format.old, format.new)),
+        [Ok(old), Ok(new)] if format.old == LOG.name => Ok(whydiff_mir::compare_logs([old, new])),
+        [Ok(old), Ok(new)] => whydiff_mir::compare_files([old, new]).map_err(|error| error.to_string()),
+        _ => Err("it is not UTF-8".into()),
     };
+    changes.map(|changes| describe(format, changes)).unwrap_or_else(|reason| {
+        let (mut node, reason) = (as_text(), reason.lines().next().unwrap_or_default());
+        if !node.is_empty() {
+            node.comments.push(format!("Not compared as Machine IR: {}", printable(reason.as_bytes())));
+        }
+        node
+    })
+}
+
+fn describe(format: Pair<&str>, changes: Vec<Change<'_>>) -> Node {
     let mut node = Node::default();
     let code = changes.iter().filter_map(|change| if let Change::Code(code) = change { Some(code) } else { None });
     let [old, new] = [0, 1].map(|side| code.clone().map(|change| change.totals[side]).sum::<Totals>());
@@ -51,7 +60,7 @@ pub(crate) fn compare(format: Pair<&str>, bytes: Pair<&[u8]>) -> Option<Node> {
     if let Some((last, overall)) = node.children.iter_mut().rfind(is_code).zip(overall) {
         last.blame(overall);
     }
-    Some(node)
+    node
 }
 
 fn named(function: &str) -> Node {

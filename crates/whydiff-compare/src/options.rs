@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
-use crate::Exclusions;
 use crate::deadline::Journal;
+use crate::{Exclusions, Kind};
 
 /// How to compare.
 #[derive(Clone, Debug)]
@@ -20,6 +20,9 @@ pub struct Options {
     pub deadline: Option<Instant>,
     /// What does not count as a difference.
     pub exclusions: Exclusions,
+    /// The kinds of cause that the caller will accept. Before a result with no other is given, every folder is listed
+    /// again, to be sure that nothing in it has changed meanwhile.
+    pub accepted: Vec<Kind>,
     /// Compare a file that one side lacks, an input too, with an empty one.
     pub absent_is_empty: bool,
     /// How alike, in percent, two members with unrelated names must be to pair. `None` pairs equal names only.
@@ -55,6 +58,7 @@ impl Default for Options {
             max_unpacked: None,
             deadline: None,
             exclusions: Exclusions::default(),
+            accepted: Vec::new(),
             absent_is_empty: false,
             rename_likeness: Some(50),
             context_lines: crate::unified::CONTEXT,

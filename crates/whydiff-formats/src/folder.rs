@@ -1,6 +1,6 @@
 //! Folders on disk. Links are not followed, and only regular files are ever opened.
 
-use std::fs::{self, DirEntry};
+use std::fs::{self, DirEntry, Metadata};
 use std::io;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -10,17 +10,24 @@ use crate::{Container, Content, Describes, Error, Member, MemberType, Shape, Sta
 
 /// The entries of a folder, sorted by name.
 pub fn read(path: &Path) -> Result<Container, Error> {
+    read_noting(path, |_, _| {})
+}
+
+/// [`read`], which also shows `note` all that the system says of each entry.
+pub fn read_noting(path: &Path, mut note: impl FnMut(&Member, &Metadata)) -> Result<Container, Error> {
     let refuse = |cause| Error::Disk { path: path.into(), cause };
     let mut folder = Container::new(Shape::Folder);
     for entry in fs::read_dir(path).map_err(refuse)? {
         let entry = entry.map_err(refuse)?;
-        folder.members.push(member(&entry).map_err(|cause| Error::Disk { path: entry.path(), cause })?);
+        let (member, metadata) = member(&entry).map_err(|cause| Error::Disk { path: entry.path(), cause })?;
+        note(&member, &metadata);
+        folder.members.push(member);
     }
     folder.members.sort_unstable_by(|a, b| a.name.cmp(&b.name));
     Ok(folder)
 }
 
-fn member(entry: &DirEntry) -> io::Result<Member> {
+fn member(entry: &DirEntry) -> io::Result<(Member, Metadata)> {
     let metadata = entry.metadata()?;
     let (kind, content) = match metadata.file_type() {
         found if found.is_file() => (MemberType::File, Content::File { path: entry.path(), size: metadata.len() }),
@@ -42,5 +49,5 @@ fn member(entry: &DirEntry) -> io::Result<Member> {
     };
     let name = entry.file_name().into_vec();
     let describes = crate::checksums::is_usual_name(&name).then_some(Describes::Siblings);
-    Ok(Member { name: name.into(), kind, stat, extra: Vec::new(), content, describes })
+    Ok((Member { name: name.into(), kind, stat, extra: Vec::new(), content, describes }, metadata))
 }

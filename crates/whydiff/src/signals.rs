@@ -5,14 +5,14 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{io, ptr, thread};
 
-use libc::{SIGBUS, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use libc::{SIGABRT, SIGBUS, SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 /// Once this is set, an interrupt only raises it.
 static STOP: OnceLock<AtomicBool> = OnceLock::new();
 
-/// Makes trouble of the two signals that the system sends in place of an error.
+/// Makes trouble of the signals that come in place of an error.
 pub fn catch_faults() {
     extern "C" fn lost_mapping(_: c_int) {
         const MESSAGE: &str = "whydiff: an input was cut short while it was being read, or its disk failed, or TMPDIR \
@@ -27,11 +27,16 @@ pub fn catch_faults() {
             libc::_exit(crate::TROUBLE.into());
         }
     }
+    // Rust has said by then that the memory ran out.
+    extern "C" fn aborted(_: c_int) {
+        // SAFETY: a handler may make this call.
+        unsafe { libc::_exit(crate::TROUBLE.into()) }
+    }
     // The write then fails. Ignoring the signal would do as much, but the programs that we start would inherit that.
     extern "C" fn file_too_large(_: c_int) {}
 
-    for (signal, handler) in [(SIGBUS, lost_mapping as extern "C" fn(c_int)), (SIGXFSZ, file_too_large)] {
-        // SAFETY: both handlers are safe to run at any point of any thread.
+    for (signal, handler) in [SIGBUS, SIGABRT, SIGXFSZ].into_iter().zip([lost_mapping, aborted, file_too_large]) {
+        // SAFETY: each handler is safe to run at any point of any thread.
         unsafe { libc::signal(signal, handler as libc::sighandler_t) };
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use bstr::ByteSlice;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use whydiff_formats::text::printable;
 use whydiff_formats::{Member, Role, Shape};
 
@@ -124,9 +124,9 @@ fn is_privileged(member: Option<&Member>) -> bool {
 /// A member's line, with those of its format's own fields that changed.
 fn line(member: &Member, changes: &[Change], side: crate::Side) -> String {
     let mut line = member.listing();
+    let extra: HashSet<_> = member.extra.iter().map(|field| &field.name).collect();
     for change in changes.iter().filter(|change| change.role != Role::Derived) {
-        let is_extra = member.extra.iter().any(|field| field.name == change.name);
-        if let Some(value) = change.values[side].as_ref().filter(|_| is_extra) {
+        if let Some(value) = change.values[side].as_ref().filter(|_| extra.contains(&change.name)) {
             _ = write!(line, " [{}: {value}]", change.name);
         }
     }

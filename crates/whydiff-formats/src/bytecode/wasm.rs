@@ -79,6 +79,9 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         sections.push(Section { id, start: end, body });
         end = cursor.position;
     }
+    if end < bytes.len() {
+        module.comments.push(format!("The module breaks off: a section is cut short at offset {end:#x}"));
+    }
     let is_component = version >> 16 != 0;
     let mut listing = Listing::default();
     if !is_component && let Err(error) = wasmprinter::Config::new().indent_text("").print(&bytes[..end], &mut listing) {

@@ -60,6 +60,10 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
         lengths: HashMap::default(),
         identifiers: Vec::new(),
     };
+    // Viewers look for the marker this far from the end.
+    if !bytes[bytes.len().saturating_sub(1024)..].contains_str("%%EOF") {
+        reader.document.comments.push("The document breaks off: it does not end with %%EOF".into());
+    }
     for Piece { range, tokens, stream, .. } in &pieces {
         reader.tables.extend(tokens.has("/Type", "/XRef").then_some(range.start));
         reader.tables.extend(tokens.spans.iter().filter(|span| &bytes[(*span).clone()] == b"xref").map(|s| s.start));

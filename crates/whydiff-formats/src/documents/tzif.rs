@@ -28,6 +28,8 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     if let Some((rule, _)) = cursor.rest().strip_prefix(b"\n").and_then(|rest| rest.split_once_str("\n")) {
         _ = writeln!(text, "later times: {:?}", rule.as_bstr());
         cursor.position += rule.len() + 2;
+    } else if bytes[MAGIC.len()] != 0 {
+        zone.comments.push("The zone breaks off before its rule for later times".into());
     }
     zone.add_view("rules", ViewRole::Structure, Some(Kind::Content), text);
     zone.add_slack("bytes after the end", bytes.slice(cursor.position..));

@@ -1,7 +1,11 @@
 //! A kernel's arguments: how they are written, and how they meet its parameters.
 
+use std::ffi::OsStr;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::str::FromStr;
+
+use bstr::ByteSlice;
 
 use super::buffer::{Buffer, Element};
 use super::builder::Builder;
@@ -68,6 +72,14 @@ impl FromStr for Argument {
     type Err = ArgumentError;
 
     fn from_str(text: &str) -> Result<Self, ArgumentError> {
+        Self::parse(text.as_ref())
+    }
+}
+
+impl Argument {
+    /// Reads one of the forms. A file's name may be in any encoding.
+    pub fn parse(given: &OsStr) -> Result<Self, ArgumentError> {
+        let text = given.to_string_lossy();
         let (head, value) =
             text.split_once('=').map_or((text.trim(), None), |(head, value)| (head.trim(), Some(value.trim())));
         if head == "local" {
@@ -90,7 +102,10 @@ impl FromStr for Argument {
         let buffer = match (count, value) {
             (Some(count), None | Some("zero")) => Buffer { element, bytes: vec![0; count as usize * element.size()] },
             (Some(count), Some("count")) => Buffer::new(element, (0..count).map(|number| element.counting(number))),
-            (_, Some(path)) if path.starts_with('@') => from_file(&path[1..], element)?,
+            (_, Some(path)) if path.starts_with('@') => {
+                let (_, path) = given.as_bytes().split_once_str("@").unwrap_or_default();
+                from_file(OsStr::from_bytes(path.trim_ascii_end()), element)?
+            }
             (Some(count), Some(one)) if !one.contains(',') => {
                 Buffer { element, bytes: list(one)?.bytes.repeat(count as usize) }
             }
@@ -105,10 +120,10 @@ impl FromStr for Argument {
     }
 }
 
-fn from_file(path: &str, element: Element) -> Result<Buffer, ArgumentError> {
+fn from_file(path: &OsStr, element: Element) -> Result<Buffer, ArgumentError> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path).and_then(|file| file.take(MOST_GLOBAL).read_to_end(&mut bytes));
-    match read.map_err(|error| ArgumentError::File(path.into(), error))? {
+    match read.map_err(|error| ArgumentError::File(path.display().to_string(), error))? {
         length if length as u64 == MOST_GLOBAL => Err(ArgumentError::TooLarge),
         length if length % element.size() != 0 => Err(ArgumentError::Ragged(length, element)),
         _ => Ok(Buffer { element, bytes }),

@@ -1,5 +1,6 @@
 //! `whydiff ir`: LLVM IR and bitcode.
 
+use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -61,7 +62,7 @@ pub struct Run {
     offset: Vec<u64>,
     /// One for each parameter, in order
     #[arg(long = "arg", value_name = "ARGUMENT")]
-    arguments: Vec<String>,
+    arguments: Vec<OsString>,
     /// Run this module too, and say where the results differ
     #[arg(long, value_name = "OTHER")]
     against: Option<PathBuf>,
@@ -142,8 +143,8 @@ impl Run {
     }
 
     fn with_arguments(&self, launch: Launch) -> anyhow::Result<Launch> {
-        let parse = |(text, number): (&String, usize)| {
-            text.parse::<Argument>().or_else(|error| {
+        let parse = |(text, number): (&OsString, usize)| {
+            Argument::parse(text).or_else(|error| {
                 let signature = whydiff_ir::run::signature(&modules(&self.file, &load(&self.file)?)?, &self.kernel)?;
                 anyhow::bail!("argument {number}: {error}\n  {signature}")
             })

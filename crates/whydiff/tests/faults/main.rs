@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod damaged;
 mod help;
 mod interrupts;
 mod names;
@@ -10,14 +11,39 @@ mod outputs;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs;
+use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use common::Folder;
+use whydiff_formats::Codec;
 
 const MIR: &str = "# RUN: llc -mtriple=riscv64 %s\n---\nname: f\ntracksRegLiveness: true\nbody: |\n  bb.0:\n    \
                    %7:gpr = ADDI $x0, 1\n    $x10 = COPY %7\n    PseudoRET implicit $x10\n...\n";
+
+/// Far above what any of these runs needs, and far below what one would take that a limit did not stop.
+const CAPS: &[Cap] = &[Cap::Memory(3 << 30), Cap::ProcessorSeconds(30)];
+const CODECS: [Codec; 6] = [Codec::Gzip, Codec::Xz, Codec::Lzma, Codec::Zstd, Codec::Bzip2, Codec::Lz4];
+
+fn compress(codec: Codec, bytes: &[u8]) -> Vec<u8> {
+    fn through<W: Write>(mut encoder: W, bytes: &[u8]) -> W {
+        encoder.write_all(bytes).map(|()| encoder).unwrap()
+    }
+    match codec {
+        Codec::Gzip => common::gzip(bytes, 6, 0),
+        Codec::Xz => common::xz(bytes),
+        Codec::Lzma => {
+            let stream =
+                liblzma::stream::Stream::new_lzma_encoder(&liblzma::stream::LzmaOptions::new_preset(0).unwrap());
+            through(liblzma::write::XzEncoder::new_stream(Vec::new(), stream.unwrap()), bytes).finish().unwrap()
+        }
+        Codec::Zstd => zstd::encode_all(bytes, 1).unwrap(),
+        Codec::Bzip2 => through(bzip2::write::BzEncoder::new(Vec::new(), Default::default()), bytes).finish().unwrap(),
+        Codec::Lz4 => through(lz4_flex::frame::FrameEncoder::new(Vec::new()), bytes).finish().unwrap(),
+        Codec::Stored | Codec::Deflate | Codec::Zlib => unreachable!("it is no format of its own"),
+    }
+}
 
 /// A folder to run in, with a `TMPDIR` of its own.
 struct Scratch(Folder);
@@ -104,12 +130,16 @@ impl Scratch {
 enum Cap {
     /// Past this many bytes in one file, writes fail as on a full disk.
     FileSize(u64),
+    Memory(u64),
+    ProcessorSeconds(u64),
 }
 
 impl Cap {
     fn apply(&self) -> std::io::Result<()> {
         let (resource, most) = match *self {
             Self::FileSize(most) => (libc::RLIMIT_FSIZE, most),
+            Self::Memory(most) => (libc::RLIMIT_DATA, most),
+            Self::ProcessorSeconds(most) => (libc::RLIMIT_CPU, most),
         };
         // SAFETY: the call only reads the limit that it is given.
         match unsafe { libc::setrlimit(resource, &libc::rlimit { rlim_cur: most, rlim_max: most }) } {

@@ -44,6 +44,7 @@ fn every_command_takes_them() {
     let scratch = Scratch::with("", "");
     scratch.write(odd("folder~/library~"), fixture("elf/x86-64.old"));
     scratch.write(odd("ir~"), "define spir_kernel void @k(ptr addrspace(1) %p) {\n  ret void\n}\n");
+    scratch.write(odd("buffer~"), [77]);
     scratch.write(odd("mir~"), MIR);
     scratch.write(odd("test~"), "grep -q PseudoRET $1");
     for (line, words) in [
@@ -51,6 +52,7 @@ fn every_command_takes_them() {
         ("show folder~ library~ --json", r"library\\xff"),
         ("show folder~/library~ -f victim", "victim"),
         ("ir print ir~", "@k"),
+        ("ir run ir~ --kernel k --global 1 --arg u8[]=@buffer~", "77"),
         ("ir run ir~ --against ir~ --kernel k --global 1 --arg u8[1]", "the same"),
         ("mir verify mir~ --json", "faults"),
         ("mir print mir~ -o printed~", ""),

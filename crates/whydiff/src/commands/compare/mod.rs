@@ -94,7 +94,11 @@ pub fn run(arguments: Arguments, name: Name) -> anyhow::Result<ExitCode> {
     let pool = Arc::new(threads(arguments.jobs)?);
     let mut comparison = match inputs[..] {
         [old, new] => {
-            let options = Options { full: arguments.full, ..arguments.choices.options(start)? };
+            let options = Options {
+                full: arguments.full,
+                accepted: arguments.ignore.clone(),
+                ..arguments.choices.options(start)?
+            };
             compare(&arguments, Pair::new(old, new), options, &pool)?
         }
         [stored] if arguments.choices.excludes() => {

@@ -1,19 +1,23 @@
-//! What only some options ask of files on disk.
+//! Reading folders, and what only some options ask of files on disk.
+
+mod watch;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+pub(crate) use watch::Watch;
 use whydiff_formats::text::printable;
 use whydiff_formats::{Container, Error, Field, Time, Value, folder};
 
-use crate::{Kind, Options};
+use crate::Kind;
+use crate::engine::Context;
 
 /// The entries of a folder, with their extended attributes if those are wanted.
-pub(crate) fn read_folder(path: &Path, options: &Options) -> Result<Container, Error> {
-    let mut folder = folder::read(path)?;
-    for member in folder.members.iter_mut().filter(|_| options.extended_attributes) {
+pub(crate) fn read_folder(path: &Path, context: Context<'_>) -> Result<Container, Error> {
+    let mut folder = context.watch.read_folder(path, &context.options.exclusions)?;
+    for member in folder.members.iter_mut().filter(|_| context.options.extended_attributes) {
         let path = path.join(OsStr::from_bytes(&member.name));
         let refuse = |cause| Error::Disk { path: path.clone(), cause };
         let mut names: Vec<_> = xattr::list(&path).map_err(refuse)?.collect();
