@@ -151,6 +151,10 @@ pub enum ViewRole {
     Order,
     /// How the parts whose names start with this are stored. It follows where they changed, and is a cause otherwise.
     EncodingOf(Cow<'static, str>),
+    /// All of them, but for addresses and padding that follow from how the file's listings align.
+    Listing(std::sync::Arc<crate::listing::Layout>),
+    /// Each line is the name of a listing, a tab, and entries between semicolons that start with a line of the source.
+    SourceLines,
 }
 
 /// Bytes that belong to no member or field.
@@ -188,6 +192,14 @@ impl Container {
         if !text.is_empty() {
             self.views.push(View { name: name.into(), text, kind, claims: Vec::new(), role });
         }
+    }
+
+    /// Adds the bytes of a table whose `meaning` other views show. They are a cause only where that is the same.
+    pub(crate) fn add_encoding(&mut self, table: &str, meaning: impl std::hash::Hash, stored: &[u8]) {
+        let meaning = std::hash::BuildHasher::hash_one(&foldhash::quality::FixedState::default(), meaning);
+        let digest = crate::checksums::Measure::Sha256.of(stored);
+        let line = format!("entries {meaning:016x}\t{} bytes, SHA-256 {digest}\n", stored.len());
+        self.add_view(format!("encoding of the {table}"), ViewRole::Values, Some(Kind::Content), line);
     }
 
     /// Adds a part that is compared as a file.

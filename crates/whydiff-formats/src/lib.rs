@@ -19,6 +19,7 @@ mod filesystems;
 pub mod folder;
 mod ir;
 mod kind;
+pub mod listing;
 pub mod machine_ir;
 mod native;
 mod packages;

@@ -8,7 +8,7 @@ use crate::align::Matching;
 use crate::engine::Context;
 use crate::recognise::Explanation;
 use crate::unified::Rows;
-use crate::{Evidence, Group, Kind, Node, Pair, hints};
+use crate::{Evidence, Finding, Group, Kind, Node, Pair, hints};
 
 /// A field that differs.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -83,14 +83,24 @@ impl Change {
 pub(crate) fn compare(context: Context<'_>, fields: Pair<&[Field]>, node: &mut Node) {
     let mut header = Node::named("header");
     let mut rows = Rows::default();
-    for change in changes(fields) {
+    let changes = changes(fields);
+    let edits: Vec<_> = changes.iter().filter(|change| change.role == Role::Cause(Kind::Content)).collect();
+    let group = Group::of(edits);
+    for change in &changes {
+        let row = change.values.as_ref().map(|value| Some(format!("{}: {}", change.name, value.as_ref()?)));
+        let masked = row.as_ref().map(|line| Some(context.options.exclusions.masked(line.as_ref()?.as_bytes())));
         if change.role == Role::Derived {
             node.follows(change.name.clone(), 1);
+        } else if masked.is_same() && !row.is_same() {
+            header.findings.push(Finding::Accounted);
+            continue;
         }
         if change.role != Role::Derived || context.options.full {
-            rows.push(change.values.as_ref().map(|value| Some(format!("{}: {}", change.name, value.as_ref()?))));
+            rows.push(row);
         }
-        change.evidence(1).into_iter().for_each(|evidence| header.blame(evidence));
+        for evidence in change.evidence(1) {
+            header.blame(if evidence.kind == Kind::Content { evidence.in_group(group) } else { evidence });
+        }
     }
     header.diff = rows.finish();
     node.adopt(header);

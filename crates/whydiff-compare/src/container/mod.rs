@@ -4,7 +4,9 @@ mod debug_files;
 mod fields;
 mod file_list;
 mod ledger;
+mod listings;
 mod renames;
+mod source_lines;
 mod views;
 
 use std::cmp::Reverse;
@@ -67,7 +69,7 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
     let views = containers.map(|container| &container.views[..]);
     views::compare(described, views, &mut node);
     compared.into_iter().for_each(|child| node.adopt(child));
-    views::compare_encodings(views, &mut node);
+    views::compare_encodings(context, views, &mut node);
     compare_slack(context, containers, &mut node);
     if let Some(ledger) = ledger {
         ledger.credit(&mut node);

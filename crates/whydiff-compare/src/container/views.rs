@@ -5,36 +5,75 @@ use foldhash::{HashMap, HashSet};
 use whydiff_formats::text::printable;
 use whydiff_formats::{View, ViewRole};
 
+use super::listings::{Listings, is_listing};
+use super::source_lines;
 use crate::align::{Matching, count_moved};
 use crate::engine::Context;
-use crate::{Evidence, Node, Pair, Side, text, unified};
+use crate::{Evidence, Finding, Group, Kind, Node, Pair, Side, Statement, text, unified};
 
 pub(super) fn compare(context: Context<'_>, views: Pair<&[View]>, node: &mut Node) {
-    let matching = Matching::by_key(views, |side, position| &views[side][position].name);
-    let moved = count_moved(matching.pairs().map(|pair| pair.new));
+    if views.all(|views| views.is_empty()) {
+        return;
+    }
+    let listings = Listings::new(context, views);
+    compare_order_of_views(views, &listings.matching, node);
+    listings.compare(context, node);
+    let mut compared = Vec::new();
+    for_each_pair(views, &listings.matching, |known, pair| {
+        let texts = pair.map(|view| &view.text[..]);
+        let child = match (context.described.filter(|_| pair.any(|view| !view.claims.is_empty())), &known.role) {
+            (Some(ledger), _) => ledger.compare_claims(context, pair),
+            _ if is_listing(known) || texts.is_same() => return,
+            (_, ViewRole::Lines | ViewRole::Structure) => compare_text(context, texts, known),
+            (_, ViewRole::Values) => compare_values(context, texts, known),
+            (_, ViewRole::Order) => compare_order(texts),
+            (_, ViewRole::SourceLines) => source_lines::compare(texts, node, context.options.full),
+            (_, ViewRole::EncodingOf(_) | ViewRole::Listing(_)) => return,
+        };
+        compared.push((known, child));
+    });
+    join_causes(&mut compared);
+    compared.into_iter().for_each(|(view, child)| attach(node, view, child));
+}
+
+fn compare_order_of_views(views: Pair<&[View]>, matching: &Matching, node: &mut Node) {
+    let mut pairs: Vec<_> = matching.pairs().collect();
+    let moved = count_moved(pairs.iter().map(|pair| pair.new));
     if moved > 0 {
-        let names = views.map(|views| views.iter().map(|view| view.name.to_string()).collect::<Vec<_>>());
+        let names = Pair::from_fn(|side| {
+            pairs.sort_by_key(|pair| pair[side]);
+            pairs.iter().map(|pair| printable(views.old[pair.old].name.as_bytes()).into()).collect::<Vec<_>>()
+        });
         let mut order = Node::named("order of the parts");
         order.diff = unified::of_lines(names.as_ref().map(Vec::as_slice), 1);
         order.blame(Evidence::reordered(moved, "part"));
         node.adopt(order);
     }
-    for_each_pair(views, &matching, |known, pair| {
-        let texts = pair.map(|view| &view.text[..]);
-        let child = match (context.described.filter(|_| pair.any(|view| !view.claims.is_empty())), &known.role) {
-            (Some(ledger), _) => ledger.compare_claims(context, pair),
-            _ if texts.is_same() => return,
-            (_, ViewRole::Lines | ViewRole::Structure) => compare_text(texts, known),
-            (_, ViewRole::Values) => compare_text(shared_values(texts).as_ref().map(Vec::as_slice), known),
-            (_, ViewRole::Order) => compare_order(texts),
-            (_, ViewRole::EncodingOf(_)) => return,
-        };
-        attach(node, known, child);
-    });
+}
+
+/// Makes one cause of the edits to the parts of one file.
+fn join_causes(compared: &mut [(&View, Node)]) {
+    let is_part = |view: &View| matches!(view.role, ViewRole::Lines | ViewRole::Structure) && !view.name.is_empty();
+    let parts = compared.iter_mut().filter(|(view, _)| is_part(view));
+    let mut edits: Vec<_> = parts
+        .filter_map(|(_, node)| match &mut node.findings[..] {
+            // A stale checksum has a hint, and stays a cause of its own.
+            [Finding::Cause(edit), ..] if edit.kind == Kind::Content && edit.hint.is_none() => Some(edit),
+            _ => None,
+        })
+        .collect();
+    if edits.len() > 1 {
+        let group = Group::of(edits.iter().map(|edit| edit.group).collect::<Vec<_>>());
+        edits.iter_mut().for_each(|edit| **edit = Evidence::counted(Kind::Content, 1, "part", "changed").in_group(group));
+    }
 }
 
 /// Compares the views that tell how other parts are stored. Those parts must be in `node` by now.
-pub(super) fn compare_encodings(views: Pair<&[View]>, node: &mut Node) {
+pub(super) fn compare_encodings(context: Context<'_>, views: Pair<&[View]>, node: &mut Node) {
+    let is_encoding = |view: &View| matches!(view.role, ViewRole::EncodingOf(_));
+    if !views.any(|views| views.iter().any(is_encoding)) {
+        return;
+    }
     let matching = Matching::by_key(views, |side, position| &views[side][position].name);
     let mut changed: Vec<_> = node.children.iter().filter(|c| c.is_explained()).map(|c| c.names.old.clone()).collect();
     changed.sort_unstable();
@@ -46,19 +85,25 @@ pub(super) fn compare_encodings(views: Pair<&[View]>, node: &mut Node) {
         }
         let first = changed.get(changed.partition_point(|name| name[..] < start[..]));
         if first.is_some_and(|name| name.starts_with(&start[..])) {
-            node.follows("encoding of a changed part", 1);
-        } else {
-            attach(node, known, compare_text(texts, known));
+            node.follows(if known.kind == Some(Kind::Compression) { "compressed data" } else { &known.name }, 1);
+            return;
         }
+        let mut child = compare_text(context, texts, known);
+        let words = format!("the {} changed", known.name);
+        restate(&mut child, |edit| match edit.kind {
+            Kind::Compression => Evidence::counted(Kind::Compression, 1, "payload", "compressed in another way"),
+            kind => Evidence::plain(kind, words.clone()).in_group(Group::of(&known.name)),
+        });
+        attach(node, known, child);
     });
 }
 
 /// Visits each view with its partner, which is empty if it has none.
-fn for_each_pair(views: Pair<&[View]>, matching: &Matching, mut visit: impl FnMut(&View, Pair<&View>)) {
+fn for_each_pair<'v>(views: Pair<&'v [View]>, matching: &Matching, mut visit: impl FnMut(&'v View, Pair<&View>)) {
     let absent = View::default();
     for positions in matching.merged() {
-        let pair = positions.zip(views).map(|(position, views)| position.map_or(&absent, |position| &views[position]));
-        visit(if positions.old.is_some() { pair.old } else { pair.new }, pair);
+        let pair = positions.zip(views).map(|(position, views)| Some(&views[position?]));
+        pair.old.or(pair.new).into_iter().for_each(|known| visit(known, pair.map(|view| view.unwrap_or(&absent))));
     }
 }
 
@@ -70,8 +115,31 @@ fn attach(node: &mut Node, view: &View, child: Node) {
     }
 }
 
-fn compare_text(texts: Pair<&[u8]>, view: &View) -> Node {
-    if view.role == ViewRole::Lines { text::compare(texts, view.kind) } else { text::compare_fixed(texts, view.kind) }
+fn restate(node: &mut Node, words: impl Fn(&Evidence) -> Evidence) {
+    for finding in &mut node.findings {
+        if let Finding::Cause(evidence @ Evidence { statement: Statement::Plain(_), .. }) = finding {
+            *evidence = words(evidence);
+        }
+    }
+}
+
+fn compare_text(context: Context<'_>, texts: Pair<&[u8]>, view: &View) -> Node {
+    let masked = texts.map(|text| context.options.exclusions.masked(text));
+    let compare = if view.role == ViewRole::Lines { text::compare } else { text::compare_fixed };
+    let mut node = compare(masked.as_ref().map(|text| &text[..]), view.kind);
+    if node.is_empty() && !texts.is_same() {
+        node.findings.push(Finding::Accounted);
+    }
+    node
+}
+
+fn compare_values(context: Context<'_>, texts: Pair<&[u8]>, view: &View) -> Node {
+    let values = shared_values(texts);
+    let mut node = compare_text(context, values.as_ref().map(Vec::as_slice), view);
+    let count = node.diff.lines().filter(|line| line.starts_with('+')).count();
+    let predicate = format!("changed in {}", printable(view.name.as_bytes()));
+    restate(&mut node, |edit| Evidence::counted(edit.kind, count, "value", predicate.clone()).in_group(edit.group));
+    node
 }
 
 fn key(line: &[u8]) -> &[u8] {

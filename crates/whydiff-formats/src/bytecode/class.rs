@@ -4,9 +4,10 @@ use std::fmt::Write;
 
 use bytes::Bytes;
 
-use super::class_code;
+use super::class_code::{Code, frames};
 use super::class_pool::Pool;
 use crate::cursor::Cursor;
+use crate::listing::{Listing, Unit};
 use crate::record::hex;
 use crate::{Artifact, Container, Error, Format, Kind, Shape, Value, ViewRole};
 
@@ -30,11 +31,14 @@ enum Layout {
     Attributes,
     Instructions,
     AnnotationValue,
-    StackFrame,
+    /// Of an instruction.
+    Offset,
+    /// The offset and the length of some instructions.
+    Stretch,
     /// What a type annotation is about.
     TypeTarget,
 }
-use Layout::{AnnotationValue, Attributes, Byte, Constant, Instructions, List, Short, StackFrame, TypeTarget};
+use Layout::{AnnotationValue, Attributes, Byte, Constant, Instructions, List, Offset, Short, Stretch, TypeTarget};
 
 const CONSTANTS: Layout = List(2, &[Constant]);
 const ELEMENTS: Layout = List(2, &[Constant, AnnotationValue]);
@@ -43,14 +47,12 @@ const EXPORTS: Layout = List(2, &[Constant, Short, CONSTANTS]);
 
 fn layout_of(attribute: &str) -> Option<&'static [Layout]> {
     Some(match attribute {
-        "Code" => &[Short, Short, Instructions, List(2, &[Short, Short, Short, Constant]), Attributes],
+        "Code" => &[Short, Short, Instructions, List(2, &[Offset, Offset, Offset, Constant]), Attributes],
         "ConstantValue" | "Signature" | "SourceFile" | "NestHost" | "ModuleMainClass" | "ModuleTarget" => &[Constant],
         "Exceptions" | "NestMembers" | "PermittedSubclasses" | "ModulePackages" => &[CONSTANTS],
         "InnerClasses" => &[List(2, &[Constant, Constant, Constant, Short])],
         "EnclosingMethod" => &[Constant, Constant],
-        "LineNumberTable" => &[List(2, &[Short, Short])],
-        "LocalVariableTable" | "LocalVariableTypeTable" => &[List(2, &[Short, Short, Constant, Constant, Short])],
-        "StackMapTable" => &[List(2, &[StackFrame])],
+        "LocalVariableTable" | "LocalVariableTypeTable" => &[List(2, &[Stretch, Constant, Constant, Short])],
         "RuntimeVisibleAnnotations" | "RuntimeInvisibleAnnotations" => &[ANNOTATIONS],
         "RuntimeVisibleParameterAnnotations" | "RuntimeInvisibleParameterAnnotations" => &[List(1, &[ANNOTATIONS])],
         "RuntimeVisibleTypeAnnotations" | "RuntimeInvisibleTypeAnnotations" => {
@@ -76,7 +78,13 @@ fn layout_of(attribute: &str) -> Option<&'static [Layout]> {
 
 struct Lister {
     pool: Pool,
-    text: String,
+    listing: Listing,
+    /// The address of the latest code. Each has a range of its own.
+    origin: u64,
+    /// The offsets of its instructions.
+    offsets: Vec<usize>,
+    /// The attribute whose frames stand among those instructions.
+    shown_frames: Option<*const u8>,
     /// The current method's line numbers, which move with every edit above it and so stay out of its code.
     lines: String,
 }
@@ -86,45 +94,83 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let mut class = Container::new(Shape::Document);
     let (minor, major) = (cursor.u16()?, cursor.u16()?);
     class.add_field("class file version", Kind::Environment, Value::text(format!("{major}.{minor}")));
-    let mut lister = Lister { pool: Pool::read(&mut cursor)?, text: String::new(), lines: String::new() };
-    let mut outline = format!("flags {:#06x}\n", cursor.u16()?);
-    _ = write!(
-        outline,
-        "{} extends {}\nimplements",
-        lister.pool.label(cursor.u16()?),
-        lister.pool.label(cursor.u16()?)
-    );
+    let mut pool = Pool::read(&mut cursor)?;
+    pool.name_bootstraps(&bootstraps(cursor, &pool)?);
+    let mut outline = Listing::new(Unit::Named("class declaration"));
+    outline.line(format_args!("flags {:#06x}", cursor.u16()?));
+    outline.line(format_args!("{} extends {}", pool.label(cursor.u16()?), pool.label(cursor.u16()?)));
+    outline.line("implements");
+    let (offsets, lines) = Default::default();
+    let mut lister = Lister { pool, listing: outline, origin: 0, offsets, shown_frames: None, lines };
     lister.write(&[CONSTANTS], &mut cursor, 0)?;
-    outline += &lister.take();
     let mut lines = String::new();
     for sort in ["field", "method"] {
         for _ in 0..cursor.u16()? {
-            _ = write!(lister.text, "flags {:#06x}", cursor.u16()?);
+            let outline = std::mem::replace(&mut lister.listing, Listing::new(Unit::Named(sort)));
+            lister.listing.line(format_args!("flags {:#06x}", cursor.u16()?));
             let name = format!("{sort} {} {}", lister.pool.label(cursor.u16()?), lister.pool.label(cursor.u16()?));
             lister.write(&[Attributes], &mut cursor, 0)?;
-            _ = writeln!(lines, "{name}\t{}", std::mem::take(&mut lister.lines));
-            class.add_view(name, ViewRole::Structure, (sort == "method").then_some(Kind::Code), lister.take());
+            if !lister.offsets.is_empty() {
+                _ = writeln!(lines, "{name}\t{}", std::mem::take(&mut lister.lines));
+                lister.offsets.clear();
+            }
+            let listing = std::mem::replace(&mut lister.listing, outline);
+            class.views.extend(listing.into_view(name, (sort == "method").then_some(Kind::Code)));
         }
     }
-    lister.text.push_str("attributes");
     lister.write(&[Attributes], &mut cursor, 0)?;
-    class.add_view("class", ViewRole::Structure, None, outline + &lister.take() + &lister.lines);
-    class.add_view("line numbers", ViewRole::Values, Some(Kind::Content), lines);
-    class.add_view("long and unused constants", ViewRole::Structure, None, lister.pool.unshown());
-    let pool = lister.pool.in_stored_order();
-    class.add_view("order of the constant pool", ViewRole::EncodingOf("".into()), Some(Kind::Order), pool);
+    let Lister { pool, listing: mut outline, lines: stray_lines, .. } = lister;
+    outline.add(stray_lines);
+    pool.unshown().iter().for_each(|constant| outline.line(format_args!("constant {constant}")));
+    class.views.extend(outline.into_view("class", None));
+    class.add_view("line numbers", ViewRole::SourceLines, None, lines);
+    let role = ViewRole::EncodingOf("".into());
+    class.add_view("order of the constant pool", role, Some(Kind::Order), pool.in_stored_order());
     class.add_slack("bytes after the end", bytes.slice(cursor.position..));
     Ok(class)
 }
 
+/// Steps over a list of attributes, and returns the body of the first that has this `name`.
+fn find_attribute<'a>(cursor: &mut Cursor<'a>, pool: &Pool, name: &str) -> Result<Option<Cursor<'a>>, Error> {
+    let mut found = None;
+    for _ in 0..cursor.u16()? {
+        let (index, body) = attribute(cursor)?;
+        found = found.or(pool.is(index, name).then_some(body));
+    }
+    Ok(found)
+}
+
+fn attribute<'a>(cursor: &mut Cursor<'a>) -> Result<(u16, Cursor<'a>), Error> {
+    let (name, length) = (cursor.u16()?, cursor.u32()?);
+    Ok((name, Cursor::big(cursor.take(length as usize)?, 0, "an attribute is cut short")))
+}
+
+fn skip_list(cursor: &mut Cursor<'_>, item_size: usize) -> Result<(), Error> {
+    let count = usize::from(cursor.u16()?);
+    cursor.take(count * item_size).map(drop)
+}
+
+/// The method and the arguments of each bootstrap. `cursor` is just after the pool.
+fn bootstraps(mut cursor: Cursor<'_>, pool: &Pool) -> Result<Vec<(u16, Vec<u16>)>, Error> {
+    cursor.take(6)?;
+    skip_list(&mut cursor, 2)?;
+    for _fields_then_methods in 0..2 {
+        for _ in 0..cursor.u16()? {
+            cursor.take(6)?;
+            find_attribute(&mut cursor, pool, "")?;
+        }
+    }
+    let Some(mut table) = find_attribute(&mut cursor, pool, "BootstrapMethods")? else { return Ok(Vec::new()) };
+    (0..table.u16()?).map(|_| Ok((table.u16()?, (0..table.u16()?).map(|_| table.u16()).collect::<Result<_, _>>()?))).collect()
+}
+
 impl Lister {
-    fn take(&mut self) -> String {
-        std::mem::take(&mut self.text) + "\n"
+    fn start_line(&mut self, depth: usize) {
+        self.listing.line(format_args!("{:1$}", "", 2 * depth));
     }
 
-    fn start_line(&mut self, depth: usize) {
-        self.text.push('\n');
-        self.text.extend(std::iter::repeat_n("  ", depth + 1));
+    fn code(&mut self) -> Code<'_> {
+        Code { pool: &mut self.pool, listing: &mut self.listing, origin: self.origin }
     }
 
     fn write(&mut self, layouts: &[Layout], cursor: &mut Cursor<'_>, depth: usize) -> Result<(), Error> {
@@ -133,77 +179,84 @@ impl Lister {
         }
         for layout in layouts {
             match *layout {
-                Constant => _ = write!(self.text, " {};", self.pool.label(cursor.u16()?)),
-                Byte => _ = write!(self.text, " {}", cursor.u8()?),
-                Short => _ = write!(self.text, " {}", cursor.u16()?),
+                Constant => self.listing.add(format_args!(" {};", self.pool.label(cursor.u16()?))),
+                Byte => self.listing.add(format_args!(" {}", cursor.u8()?)),
+                Short => self.listing.add(format_args!(" {}", cursor.u16()?)),
+                Offset => self.code().refer(cursor.u16()?.into()),
+                Stretch => {
+                    let (start, length) = (i64::from(cursor.u16()?), i64::from(cursor.u16()?));
+                    [start, start + length].into_iter().for_each(|offset| self.code().refer(offset));
+                }
                 List(width, item) => {
-                    self.text.push_str(" [");
-                    for _ in 0..cursor.unsigned(width)? {
+                    let count = cursor.unsigned(width)?;
+                    self.listing.add(if count == 0 { " []" } else { " [" });
+                    for _ in 0..count {
                         self.start_line(depth);
                         self.write(item, cursor, depth + 1)?;
                     }
-                    self.text.push(']');
+                    if count > 0 {
+                        self.start_line(depth.saturating_sub(1));
+                        self.listing.add(']');
+                    }
                 }
                 Attributes => (0..cursor.u16()?).try_for_each(|_| self.attribute(cursor, depth))?,
-                Instructions => {
-                    let length = cursor.u32()?;
-                    class_code::list(cursor.take(length as usize)?, &mut self.pool, &mut self.text)?;
-                    self.text.push_str("\n    handlers");
-                }
+                Instructions => self.instructions(cursor)?,
                 AnnotationValue | TypeTarget => {
                     let tag = cursor.u8()?;
-                    _ = write!(self.text, " '{}'", tag.escape_ascii());
+                    self.listing.add(format_args!(" '{}'", tag.escape_ascii()));
                     let rest = if matches!(layout, TypeTarget) { type_target(tag) } else { annotation_value(tag) };
                     self.write(rest, cursor, depth + 1)?;
                 }
-                StackFrame => self.stack_frame(cursor, depth)?,
             }
         }
+        Ok(())
+    }
+
+    fn instructions(&mut self, cursor: &mut Cursor<'_>) -> Result<(), Error> {
+        let length = cursor.u32()?;
+        let code = cursor.take(length as usize)?;
+        let mut ahead = *cursor;
+        skip_list(&mut ahead, 8)?;
+        let table = find_attribute(&mut ahead, &self.pool, "StackMapTable")?;
+        let mut found = Vec::new();
+        if let Some(mut rest) = table {
+            found = frames(&mut rest, &mut self.pool)?;
+            self.shown_frames = table.filter(|_| rest.rest().is_empty() && !found.is_empty()).map(|t| t.rest().as_ptr());
+        }
+        self.origin += 1 << 34;
+        self.offsets = self.code().list(code, found)?;
+        self.listing.line("  handlers");
         Ok(())
     }
 
     fn attribute(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Result<(), Error> {
-        let (name, length) = (self.pool.label(cursor.u16()?), cursor.u32()?);
-        let mut body = Cursor::big(cursor.take(length as usize)?, 0, "an attribute is cut short");
+        let (name, mut body) = attribute(cursor)?;
+        let name = self.pool.label(name);
         self.start_line(depth);
-        self.text.push_str(&name);
-        let start = self.text.len();
-        self.write(layout_of(&name).unwrap_or_default(), &mut body, depth + 1)?;
-        if name == "LineNumberTable" {
-            let table = self.text.split_off(start);
-            self.lines.extend(table.lines().flat_map(|line| [line.trim(), ", "]));
+        self.listing.add(&name);
+        match &name[..] {
+            "StackMapTable" if self.shown_frames == Some(body.rest().as_ptr()) => return Ok(()),
+            "LineNumberTable" if !self.offsets.is_empty() => self.line_numbers(&mut body)?,
+            name => self.write(layout_of(name).unwrap_or_default(), &mut body, depth + 1)?,
         }
         for row in body.rest().chunks(32) {
+            self.pool.is_indexed = true;
             self.start_line(depth + 1);
-            _ = write!(self.text, "bytes {}", hex(row));
+            self.listing.add(format_args!("bytes {}", hex(row)));
         }
         Ok(())
     }
 
-    fn stack_frame(&mut self, cursor: &mut Cursor<'_>, depth: usize) -> Result<(), Error> {
-        let tag = cursor.u8()?;
-        _ = write!(self.text, " frame {tag}");
-        if tag >= 247 {
-            self.write(&[Short], cursor, depth)?;
-        }
-        for _ in 0..if tag == 255 { 2 } else { 1 } {
-            let count = match tag {
-                64..=127 | 247 => 1,
-                252..=254 => u16::from(tag) - 251,
-                255 => cursor.u16()?,
-                _ => 0,
+    /// Instructions are counted, since their lengths depend on the pool.
+    fn line_numbers(&mut self, table: &mut Cursor<'_>) -> Result<(), Error> {
+        for _ in 0..table.u16()? {
+            let (offset, line) = (table.u16()?, table.u16()?);
+            _ = match self.offsets.binary_search(&offset.into()) {
+                Ok(instruction) => write!(self.lines, "{line} at {instruction}; "),
+                Err(_) => write!(self.lines, "{line} at byte {offset}; "),
             };
-            self.text.push_str(" (");
-            for _ in 0..count {
-                let layout: &[_] = match cursor.rest().first() {
-                    Some(7) => &[Byte, Constant],
-                    Some(8) => &[Byte, Short],
-                    _ => &[Byte],
-                };
-                self.write(layout, cursor, depth)?;
-            }
-            self.text.push(')');
         }
+        self.lines.push('.');
         Ok(())
     }
 }
@@ -222,8 +275,9 @@ fn type_target(tag: u8) -> &'static [Layout] {
         0x00 | 0x01 | 0x16 => &[Byte],
         0x11 | 0x12 => &[Byte, Byte],
         0x13..=0x15 => &[],
-        0x40 | 0x41 => &[List(2, &[Short, Short, Short])],
-        0x47..=0x4b => &[Short, Byte],
+        0x40 | 0x41 => &[List(2, &[Stretch, Short])],
+        0x43..=0x46 => &[Offset],
+        0x47..=0x4b => &[Offset, Byte],
         _ => &[Short],
     }
 }

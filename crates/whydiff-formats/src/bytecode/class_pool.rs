@@ -1,7 +1,5 @@
 //! The constant pool of a Java class (JVMS 4.4), as labels that stand for its indices.
 
-use std::fmt::Write;
-
 use bstr::ByteSlice;
 
 use super::{distinct, shortened};
@@ -18,6 +16,8 @@ enum Entry {
     Value(String),
     Composite {
         prefix: String,
+        /// Of a call site or a computed constant.
+        bootstrap: Option<u16>,
         first: u16,
         second: Option<(&'static str, u16)>,
     },
@@ -27,6 +27,8 @@ pub(super) struct Pool {
     entries: Vec<Entry>,
     labels: Vec<String>,
     is_used: Vec<bool>,
+    /// Whether bytes that are not decoded may name constants by index.
+    pub(super) is_indexed: bool,
 }
 
 impl Pool {
@@ -57,7 +59,28 @@ impl Pool {
             let found = distinct(indices.iter().map(|&index| entries[index].label(index, &labels)));
             indices.into_iter().zip(found).for_each(|(index, label)| labels[index] = label);
         }
-        Ok(Self { is_used: vec![false; count], entries, labels })
+        Ok(Self { is_used: vec![false; count], entries, labels, is_indexed: false })
+    }
+
+    /// Labels call sites after the method and arguments of their bootstrap, whose number changes when one is added.
+    pub(super) fn name_bootstraps(&mut self, bootstraps: &[(u16, Vec<u16>)]) {
+        let describe = |(method, arguments): &(u16, Vec<u16>)| {
+            let arguments: Vec<_> = arguments.iter().map(|&index| label_at(&self.labels, index)).collect();
+            shortened(format!("[{}] by {}", arguments.join("; "), label_at(&self.labels, *method)))
+        };
+        let names = distinct(bootstraps.iter().map(describe));
+        let label = |(index, entry): (usize, &Entry)| {
+            let Entry::Composite { prefix, bootstrap: Some(number), first, .. } = entry else { return None };
+            let name = names.get(usize::from(*number))?;
+            Some((index, format!("{prefix} {} from {name}", label_at(&self.labels, *first))))
+        };
+        let (indices, labels): (Vec<_>, Vec<_>) = self.entries.iter().enumerate().filter_map(label).unzip();
+        indices.into_iter().zip(distinct(labels.into_iter())).for_each(|(index, label)| self.labels[index] = label);
+    }
+
+    /// Whether the entry at `index` is this name.
+    pub(super) fn is(&self, index: u16, name: &str) -> bool {
+        self.labels.get(usize::from(index)).is_some_and(|label| label == name)
     }
 
     /// The label of an entry that the caller shows.
@@ -71,26 +94,30 @@ impl Pool {
                 pending.extend(second.map(|(_, second)| second));
             }
         }
-        self.labels.get(usize::from(index)).cloned().unwrap_or_else(|| format!("#{index}"))
+        label_at(&self.labels, index)
     }
 
-    /// The entries that no label has shown in full. An attribute that is not decoded may name them by index.
-    pub(super) fn unshown(&self) -> String {
-        let mut text = String::new();
-        for (index, entry) in self.entries.iter().enumerate() {
-            match entry {
-                Entry::Gap => {}
-                Entry::Text(whole) if !self.labels[index].starts_with(whole) => _ = writeln!(text, "{whole}"),
-                _ if !self.is_used[index] => _ = writeln!(text, "#{index} {}", self.labels[index]),
-                _ => {}
-            }
-        }
-        text
+    /// The entries that no label has shown in full.
+    pub(super) fn unshown(&self) -> Vec<String> {
+        let line = |(index, entry): (usize, &Entry)| match entry {
+            Entry::Gap => None,
+            Entry::Text(whole) if !self.labels[index].starts_with(whole) => Some(whole.clone()),
+            _ if self.is_used[index] => None,
+            _ if self.is_indexed => Some(format!("#{index} {}", self.labels[index])),
+            _ => Some(self.labels[index].clone()),
+        };
+        let mut lines: Vec<_> = self.entries.iter().enumerate().filter_map(line).collect();
+        lines.sort_unstable();
+        lines
     }
 
     pub(super) fn in_stored_order(&self) -> String {
         self.labels.join("\n") + "\n"
     }
+}
+
+fn label_at(labels: &[String], index: u16) -> String {
+    labels.get(usize::from(index)).cloned().unwrap_or_else(|| format!("#{index}"))
 }
 
 impl Entry {
@@ -115,23 +142,30 @@ impl Entry {
             12 => (String::new(), Some(" : ")),
             15 => (format!("handle {} to", cursor.u8()?), None),
             16 => ("method type".into(), None),
-            17 => (format!("constant from bootstrap {},", cursor.u16()?), None),
-            18 => (format!("call site from bootstrap {},", cursor.u16()?), None),
+            17 => ("computed constant".into(), None),
+            18 => ("call site".into(), None),
             19 => ("module".into(), None),
             20 => ("package".into(), None),
             _ => return Err(Error::malformed("a constant is of no known type", cursor.position - 1)),
         };
+        let bootstrap = matches!(tag, 17 | 18).then(|| cursor.u16()).transpose()?;
         let first = cursor.u16()?;
         let second = joint.map(|joint| cursor.u16().map(|second| (joint, second))).transpose()?;
-        Ok(Self::Composite { prefix, first, second })
+        Ok(Self::Composite { prefix, bootstrap, first, second })
     }
 
     fn label(&self, index: usize, labels: &[String]) -> String {
-        let of = |index: u16| labels.get(usize::from(index)).cloned().unwrap_or_else(|| format!("#{index}"));
+        let of = |index: u16| label_at(labels, index);
         shortened(match self {
             Self::Gap => format!("#{index}"),
             Self::Text(text) | Self::Value(text) => text.clone(),
-            Self::Composite { prefix, first, second } => {
+            Self::Composite { prefix, bootstrap: Some(number), first, .. } => {
+                format!("{prefix} {} from bootstrap {number}", of(*first))
+            }
+            Self::Composite { prefix, first, .. } if prefix == "string" && !of(*first).starts_with('"') => {
+                format!("string \"{}\"", of(*first))
+            }
+            Self::Composite { prefix, first, second, .. } => {
                 let second = second.map(|(joint, second)| joint.to_owned() + &of(second)).unwrap_or_default();
                 format!("{prefix} {}{second}", of(*first)).trim_start().into()
             }

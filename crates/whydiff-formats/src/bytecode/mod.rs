@@ -6,6 +6,7 @@ mod class_pool;
 mod marshal;
 pub(crate) mod pyc;
 mod pyc_opcodes;
+mod pyc_tables;
 pub(crate) mod wasm;
 
 use foldhash::HashMap;

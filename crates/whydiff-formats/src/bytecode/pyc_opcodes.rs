@@ -38,6 +38,20 @@ impl Version {
         Some(Self { minor: OLDEST + index as u8 })
     }
 
+    /// Where a jump leads. `next` is the offset after it and its cache.
+    pub(super) fn jump_target(self, name: &str, argument: u64, next: u64) -> Option<u64> {
+        let distance = argument.checked_mul(if self.minor < 10 { 1 } else { 2 })?;
+        match name {
+            "JUMP_FORWARD" | "FOR_ITER" | "SEND" | "CALL_FINALLY" => next.checked_add(distance),
+            "SETUP_FINALLY" | "SETUP_WITH" | "SETUP_ASYNC_WITH" => next.checked_add(distance),
+            "END_ASYNC_FOR" if self.minor >= 14 => next.checked_sub(distance),
+            _ if !name.contains("JUMP") => None,
+            _ if self.minor < 11 => Some(distance),
+            _ if name.contains("BACKWARD") => next.checked_sub(distance),
+            _ => next.checked_add(distance),
+        }
+    }
+
     pub(super) fn opcodes(self) -> &'static [Opcode] {
         static TABLES: [OnceLock<Vec<Opcode>>; 7] = [const { OnceLock::new() }; 7];
         let index = usize::from(self.minor - OLDEST);

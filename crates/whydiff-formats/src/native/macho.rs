@@ -6,9 +6,10 @@ use bytes::Bytes;
 use object::Endianness;
 use whydiff_disasm::Arch;
 
-use super::code::{Program, Section};
-use super::macho_tables::{Indirect, function_starts, symbols, without_right_hashes};
-use crate::bytecode::distinct;
+use super::macho_fixups::Fixups;
+use super::macho_tables::{Indirect, data_in_code, function_starts, symbols};
+use super::program::{Note, Program, Section};
+use super::{discover, macho_signature, macho_unwind};
 use crate::cursor::until_nul;
 use crate::record::Meaning::{Bits, Number, Own, Raw, Seconds, Text};
 use crate::record::{Record, Slot, hex};
@@ -37,6 +38,10 @@ const HEADER: &[Slot] = &[
     Slot(16, 8, Own),
     Slot(24, 4, Bits("flags", Kind::Content)),
 ];
+const SIGNATURE: &str = "code signature";
+const DATA_IN_CODE: &str = "data in code";
+/// The sizes of a page.
+const PAGES: [u64; 2] = [0x1000, 0x4000];
 const HOLDS_INSTRUCTIONS: u64 = 0x8000_0400;
 
 fn architecture(cpu: u64) -> (Option<Arch>, String) {
@@ -63,7 +68,7 @@ fn read_universal(bytes: &Bytes) -> Result<Container, Error> {
         let alignment = Slot(8 + 2 * width, 4, Number("alignment", Kind::Content));
         let slots =
             [Slot(0, 4, Own), alignment, Slot(4, 4, Bits("CPU subtype", Kind::Content)), Slot(8, 2 * width, Own)];
-        file.members[index].extra = entry.fields("", &slots);
+        file.fields.extend(entry.fields(&format!("{}: ", architecture(entry.number(0, 4)).1), &slots));
     }
     survey.finish(0, &mut file);
     Ok(file)
@@ -88,13 +93,21 @@ struct Reader<'a> {
     program: Program,
     /// Of an address.
     width: usize,
-    /// The address of the file's first byte.
-    base: u64,
+    /// The address of each segment.
+    segments: Vec<u64>,
+    /// Where the last segment ends in memory.
+    next_address: u64,
+    /// The sizes of the first segment and section that hold code.
+    code_sizes: Vec<u64>,
+    /// The tables in the last segment, by name and offset.
+    blobs: Vec<(&'static str, usize, Bytes)>,
     /// Where the segments end in the file.
     end: usize,
     indirect: Vec<Indirect>,
     /// The commands that are read once the sections are known.
     deferred: Vec<Record>,
+    /// The names of the libraries in their order, each after a tab.
+    libraries: String,
 }
 
 fn read(bytes: &Bytes) -> Result<Container, Error> {
@@ -103,8 +116,8 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let mut survey = Survey::new(bytes);
     let header = Record { bytes: survey.take(0, 24 + width)?, endian };
     let file = Container { fields: header.fields("", HEADER), ..Container::new(Shape::Document) };
-    let (program, indirect, deferred) = Default::default();
-    let mut reader = Reader { survey, file, program, width, base: 0, end: 0, indirect, deferred };
+    let (program, segments, next_address, code_sizes, blobs, end, indirect, deferred, libraries) = Default::default();
+    let mut reader = Reader { survey, file, program, width, segments, next_address, code_sizes, blobs, end, indirect, deferred, libraries };
     let (mut position, mut order) = (24 + width, String::from("commands"));
     for _ in 0..header.number(16, 4) {
         let size = Record { bytes: reader.survey.peek(position, 8)?, endian }.size(4, 4);
@@ -115,31 +128,38 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         reader.command(command)?;
         position += size;
     }
-    let Reader { mut survey, mut file, mut program, base, end, indirect, deferred, .. } = reader;
+    let Reader { mut survey, mut file, mut program, segments, code_sizes, blobs, end, indirect, deferred, libraries, .. } = reader;
     file.add_derived(
         "size of the load commands",
         header.size(20, 4) + 24 + width == position,
         Value::Number(header.number(20, 4)),
     );
-    let names = distinct(program.sections.iter().map(|section| section.name.clone()));
-    program.sections.iter_mut().zip(names).for_each(|(section, name)| section.name = name);
     let command = |sort: u64| deferred.iter().find(|command| command.number(0, 4) == sort);
-    let symbols = command(0x2)
-        .map(|table| symbols(table, command(0xb), &indirect, width, &mut survey, &mut program))
-        .transpose()?;
+    if let Some(table) = command(0x2) {
+        symbols(table, command(0xb), &indirect, width, &mut survey, &mut program, &mut file)?;
+    }
     if let Some(command) = command(0x26) {
-        function_starts(command, base, &mut survey, &mut program)?;
+        function_starts(command, &mut survey, &mut program)?;
     }
-    program.finish(architecture(header.number(4, 4)).0, width == 4 && header.number(24, 4) & 0x20_0000 == 0, &mut file);
     if let Some(main) = command(0x8000_0028) {
-        file.add_field(
-            "entry point",
-            Kind::Content,
-            Value::text(program.describe(base.wrapping_add(main.number(8, 8)))),
-        );
+        let entry = program.base.wrapping_add(main.number(8, 8));
+        program.add_table("entry point", "address", vec![Note::new("starts").with(" at ", entry)]);
     }
-    symbols.into_iter().for_each(|symbols| symbols.add_views(&program, &mut file));
-    file.add_view("order of the load commands", ViewRole::Order, None, order + "\n");
+    let arch = architecture(header.number(4, 4)).0;
+    for (name, offset, table) in blobs {
+        match name {
+            SIGNATURE if macho_signature::read(&table, &bytes[..offset], &code_sizes, &mut file).is_ok() => {}
+            _ if endian == Endianness::Big => file.add_part(name, table),
+            DATA_IN_CODE if table.len() % 8 == 0 => data_in_code(&Record::little(table), &mut program),
+            _ => Fixups { program: &mut program, file: &mut file, segments: &segments, width: width as u64 }.read(name, table),
+        }
+    }
+    macho_unwind::read(&mut program, arch, &mut file);
+    if let Some(frames) = program.sections.iter().find(|section| section.name == "__TEXT,__eh_frame").map(Section::range) {
+        discover::call_frames(&mut program, frames, width as u64);
+    }
+    program.finish(arch, width == 4 && header.number(24, 4) & 0x20_0000 == 0, &mut file);
+    file.add_view("order of the load commands", ViewRole::Order, None, format!("{order}\nlibraries{libraries}\n"));
     survey.finish(end, &mut file);
     Ok(file)
 }
@@ -157,12 +177,16 @@ impl Reader<'_> {
             }
             0xb if is_first => {
                 self.deferred.push(command.clone());
-                let groups = Slot(8, 24, Raw("ranges of the local, defined and undefined ones", Kind::Content));
-                ("dynamic symbols".into(), vec![groups, Slot(56, 8, Own)])
+                ("dynamic symbols".into(), vec![Slot(8, 24, Own), Slot(56, 8, Own)])
             }
             0xc | 0xd | 0x8000_0018 | 0x8000_001f => {
+                // Linkers write 0, 1 or 2 for the time.
+                let time = if command.number(12, 4) <= 2 { Number("time", Kind::Content) } else { Seconds("time") };
+                let path = until_nul(command.bytes.get(24..).unwrap_or_default());
+                let name = printable(path.rsplit(|&byte| byte == b'/').next().unwrap_or_default());
+                _ = write!(self.libraries, "\t{name}");
                 let versions = Slot(16, 8, Raw("versions", Kind::Content));
-                (format!("library ({sort:#x})"), vec![Slot(12, 4, Seconds("time")), versions, text(24, "path")])
+                (format!("library {name}"), vec![text(24, "path"), versions, Slot(12, 4, time)])
             }
             0xe => ("dynamic linker".into(), vec![text(12, "path")]),
             0x8000_001c => ("search path".into(), vec![text(12, "path")]),
@@ -177,9 +201,9 @@ impl Reader<'_> {
                     Slot(sdk, size.saturating_sub(sdk), Raw("versions of the SDK and tools", Kind::Environment));
                 ("platform".into(), vec![Slot(sdk - 4, 4, Bits("minimum version", Kind::Content)), tools])
             }
-            0x1d => return self.blobs(&command, &["code signature"]),
-            0x29 => return self.blobs(&command, &["data in code"]),
-            0x1e | 0x2b | 0x2e => return self.blobs(&command, &[&format!("linker data {sort:#x}")]),
+            0x1d => return self.blobs(&command, &[SIGNATURE]),
+            0x29 => return self.blobs(&command, &[DATA_IN_CODE]),
+            0x1e | 0x2b | 0x2e => return self.blobs(&command, &["linker data"]),
             0x8000_0033 => return self.blobs(&command, &["exports"]),
             0x8000_0034 => return self.blobs(&command, &["chained fix-ups"]),
             0x22 | 0x8000_0022 => {
@@ -193,15 +217,11 @@ impl Reader<'_> {
     }
 
     /// Adds a command that holds an offset and a size for each of `names`.
-    fn blobs(&mut self, command: &Record, names: &[&str]) -> Result<(), Error> {
+    fn blobs(&mut self, command: &Record, names: &[&'static str]) -> Result<(), Error> {
         self.file.fields.extend(command.fields(&format!("{}: ", names[0]), &[Slot(8, 8 * names.len(), Own)]));
         for (name, at) in names.iter().zip((8..).step_by(8)) {
             let offset = command.size(at, 4);
-            let mut bytes = self.survey.take(offset, command.size(at + 4, 4))?;
-            if *name == "code signature" {
-                bytes = without_right_hashes(bytes, &self.survey.bytes[..offset]);
-            }
-            self.file.add_part(name.to_string(), bytes);
+            self.blobs.push((name, offset, self.survey.take(offset, command.size(at + 4, 4))?));
         }
         Ok(())
     }
@@ -228,12 +248,16 @@ impl Reader<'_> {
             .fields
             .extend(head.fields(&prefix, own.iter().chain([&Slot(length - 16, 8, Raw("protection", Kind::Content))])));
         let runs_to_end = offset.saturating_add(stored) == self.survey.bytes.len() as u64 && count == 0;
-        let place = format!("{address:#x}, {size} bytes, from {offset:#x}");
-        self.file.add_field(format!("{prefix}place"), Kind::Content, Value::text(place));
-        self.file.add_derived(format!("{prefix}stored size"), runs_to_end, Value::Number(stored));
+        let is_placed = address == self.next_address && offset == if stored == 0 { 0 } else { self.end as u64 };
+        self.file.add_derived(format!("{prefix}place"), is_placed, Value::text(format!("{address:#x}, from {offset:#x}")));
         if offset == 0 && stored != 0 {
-            self.base = address;
+            self.program.base = address;
+            self.code_sizes.push(stored);
         }
+        self.segments.push(address);
+        self.next_address = address.wrapping_add(size);
+        // How far its sections reach in memory and in the file.
+        let mut reach = if runs_to_end { [stored; 2] } else { [0; 2] };
         self.end = self.end.max(offset.saturating_add(stored) as usize);
         let mut next = None;
         for entry in command.bytes[length..].chunks(section_length) {
@@ -253,12 +277,13 @@ impl Reader<'_> {
             let place = Value::text(format!("{start:#x}, from {stored_at:#x}"));
             self.file.fields.push(Field::derived(
                 format!("place of {name}"),
-                is_mapped && aligned == Some(start),
+                is_mapped && aligned.map_or(start == address || offset == 0, |aligned| aligned == start),
                 place,
             ));
-            self.file.add_derived(format!("size of {name}"), !is_blank, Value::Number(size));
+            self.file.add_derived(format!("size of {name}"), true, Value::Number(size));
             next = start.checked_add(size);
-            let bytes = if is_blank { Vec::new() } else { self.survey.take(stored_at, size as usize)?.into() };
+            reach[..if is_blank { 1 } else { 2 }].fill(start.wrapping_add(size).wrapping_sub(address));
+            let bytes = if is_blank { Bytes::new() } else { self.survey.take(stored_at, size as usize)? };
             let stride = match flags & 0xff {
                 6 | 7 => width as u64,
                 8 => entry.number(rest + 24, 4),
@@ -270,13 +295,13 @@ impl Reader<'_> {
                 count,
                 first: entry.size(rest + 20, 4),
             }));
-            self.program.sections.push(Section {
-                name,
-                address: start,
-                size,
-                bytes,
-                is_code: flags & HOLDS_INSTRUCTIONS != 0,
-            });
+            let is_code = flags & HOLDS_INSTRUCTIONS != 0;
+            self.code_sizes.extend((is_code && self.code_sizes.len() == 1).then_some(size));
+            self.program.add_section(Section { name, address: start, size, bytes, is_code }, &mut self.file);
+        }
+        for (name, stated, reach) in [("size", size, reach[0]), ("stored size", stored, reach[1])] {
+            let is_right = stated == reach || PAGES.iter().any(|&page| reach.checked_next_multiple_of(page) == Some(stated));
+            self.file.add_derived(format!("{prefix}{name}"), is_right, Value::Number(stated));
         }
         Ok(())
     }

@@ -1,19 +1,18 @@
-//! The symbols, function starts and signature of a Mach-O file.
-
-use std::fmt::Write;
+//! The symbols, function starts and data among the code of a Mach-O file.
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use sha2::Digest;
 
-use super::code::Program;
+use super::program::{LAST_BYTE, Note, Program};
 use crate::cursor::{Cursor, until_nul};
 use crate::record::Record;
 use crate::survey::Survey;
-use crate::{Container, Error, Kind, Time, ViewRole};
+use crate::{Container, Error, Time, Value};
 
 /// The debugging symbol that names an object file, with its modification time for a value.
 const OBJECT_FILE: u64 = 0x66;
+/// The debugging symbols that start a function and, with no section, state its size.
+const FUNCTION: u64 = 0x24;
 const IN_SECTION: u64 = 0x0e;
 
 /// A section of stubs or pointers, each for a symbol.
@@ -25,12 +24,6 @@ pub(super) struct Indirect {
     pub(super) first: usize,
 }
 
-pub(super) struct Symbols {
-    entries: Vec<(Bytes, Record)>,
-    width: usize,
-    indirect: String,
-}
-
 pub(super) fn symbols(
     command: &Record,
     dynamic: Option<&Record>,
@@ -38,7 +31,8 @@ pub(super) fn symbols(
     width: usize,
     survey: &mut Survey<'_>,
     program: &mut Program,
-) -> Result<Symbols, Error> {
+    file: &mut Container,
+) -> Result<(), Error> {
     let table = survey.take(command.size(8, 4), (8 + width) * command.size(12, 4))?;
     let (strings_at, mut entries) = (command.size(16, 4), Vec::new());
     let strings = survey.peek(strings_at, command.size(20, 4))?;
@@ -52,17 +46,22 @@ pub(super) fn symbols(
         }
         entries.push((name, entry));
     }
-    let mut indirect = String::new();
+    program.add_table("symbols", "symbol", rows(&entries, width));
     if let Some(dynamic) = dynamic {
         let table = Record { bytes: survey.take(dynamic.size(56, 4), 4 * dynamic.size(60, 4))?, ..command.clone() };
         let name =
             |at: usize| entries.get(table.size(4 * at, 4)).map(|entry| &entry.0).filter(|_| 4 * at < table.bytes.len());
-        for at in 0..table.bytes.len() / 4 {
-            _ = match name(at) {
-                Some(name) => writeln!(indirect, "{:?}", name.as_bstr()),
-                None => writeln!(indirect, "{:#x}", table.number(4 * at, 4)),
-            };
-        }
+        let row = |at| Note::new(name(at).map_or_else(|| format!("{:#x}", table.number(4 * at, 4)), |name| format!("{:?}", name.as_bstr())));
+        program.add_table("indirect symbols", "indirect symbol", (0..table.bytes.len() / 4).map(row).collect());
+        let group = |(_, entry): &(Bytes, Record)| match entry.number(4, 1) {
+            sort if sort & 0xe1 != 1 => 0,
+            sort => 1 + usize::from(sort & IN_SECTION == 0),
+        };
+        let [defined, undefined] = [1, 2].map(|first| entries.partition_point(|entry| group(entry) < first));
+        let right = [0, defined, defined, undefined.saturating_sub(defined), undefined, entries.len() - undefined];
+        let stated = [8, 12, 16, 20, 24, 28].map(|at| dynamic.size(at, 4));
+        let is_right = entries.is_sorted_by_key(group) && stated == right;
+        file.add_derived("ranges of the sorts of symbols", is_right, Value::text(format!("{stated:?}")));
         for section in sections {
             survey.charge(section.count as usize)?;
             for (index, name) in
@@ -73,62 +72,51 @@ pub(super) fn symbols(
             }
         }
     }
-    Ok(Symbols { entries, width, indirect })
+    Ok(())
 }
 
-impl Symbols {
-    pub(super) fn add_views(self, program: &Program, file: &mut Container) {
-        let mut text = String::new();
-        for (name, entry) in &self.entries {
-            let (sort, value) = (entry.number(4, 1), entry.number(8, self.width));
-            let value = match (sort, entry.number(5, 1)) {
-                (OBJECT_FILE, _) => Time::from_seconds(value as i64).to_string(),
-                (_, 0) => format!("{value:#x}"),
-                _ => program.describe(value),
-            };
-            let (section, flags) = (entry.number(5, 1), entry.number(6, 2));
-            _ = writeln!(text, "{:?} type {sort:#x}, section {section}, flags {flags:#x}: {value}", name.as_bstr());
+fn rows(entries: &[(Bytes, Record)], width: usize) -> Vec<Note> {
+    let mut function = None;
+    let row = |(name, entry): &(Bytes, Record)| {
+        let (sort, section, flags, value) = (entry.number(4, 1), entry.number(5, 1), entry.number(6, 2), entry.number(8, width));
+        let words = format!("{:?} type {sort:#x}, section {section}, flags {flags:#x}", name.as_bstr());
+        match (sort, section, function.take()) {
+            (OBJECT_FILE, ..) => Note::new(format!("{words}: {}", Time::from_seconds(value as i64))),
+            (FUNCTION, 0, Some(start)) => Note::new(words).with(LAST_BYTE, value.wrapping_add(start).wrapping_sub(1)),
+            (_, 0, _) => Note::new(format!("{words}: {value:#x}")),
+            _ => {
+                function = (sort == FUNCTION).then_some(value);
+                Note::new(words).with(": ", value)
+            }
         }
-        file.add_view("symbols", ViewRole::Lines, None, text);
-        file.add_view("indirect symbols", ViewRole::Structure, Some(Kind::Content), self.indirect);
-    }
+    };
+    entries.iter().map(row).collect()
 }
 
-/// Reads the starts. The listing shows those within code that no symbol names; the table is left over if it has more.
+/// Reads the starts. The table is left over if it has any outside code.
 pub(super) fn function_starts(
     command: &Record,
-    base: u64,
     survey: &mut Survey<'_>,
     program: &mut Program,
 ) -> Result<(), Error> {
     let table = survey.peek(command.size(8, 4), command.size(12, 4))?;
-    let (mut cursor, mut address, mut end) = (Cursor::little(&table, 0, ""), base, 0);
+    let (mut cursor, mut address, mut end) = (Cursor::little(&table, 0, ""), program.base, 0);
     while let Ok(distance @ 1..) = cursor.uleb() {
         address = address.wrapping_add(distance);
-        if program.section_at(address).is_none_or(|at| !program.sections[at].is_code) {
+        if !program.is_code(address) {
             return Ok(());
         }
-        program.starts.push(address);
+        program.starts.insert(address);
+        program.add_note(address, Note::new("listed as a function"));
         end = cursor.position;
     }
     survey.take(command.size(8, 4), end).map(drop)
 }
 
-/// A signature in which each page hash is how it departs from the right one: zeros where it is right.
-pub(super) fn without_right_hashes(signature: Bytes, signed: &[u8]) -> Bytes {
-    const DIRECTORY: u64 = 0xfade_0c02;
-    let (blob, mut blanked) = (Record::big(signature.clone()), signature.to_vec());
-    for start in (0..blob.size(8, 4).min(16)).map(|index| blob.size(16 + 8 * index, 4)) {
-        let (hash_size, hash_type, page_log) =
-            (blob.size(start + 36, 1), blob.size(start + 37, 1), blob.size(start + 39, 1));
-        let Some(hashes) = blanked.get_mut(start + blob.size(start + 16, 4)..) else { continue };
-        if blob.number(start, 4) == DIRECTORY && (hash_size, hash_type) == (32, 2) && (9..=16).contains(&page_log) {
-            for (stated, page) in
-                hashes.chunks_exact_mut(32).zip(signed.chunks(1 << page_log)).take(blob.size(start + 28, 4))
-            {
-                stated.iter_mut().zip(sha2::Sha256::digest(page)).for_each(|(stated, right)| *stated ^= right);
-            }
-        }
+pub(super) fn data_in_code(table: &Record, program: &mut Program) {
+    for at in (0..table.bytes.len()).step_by(8) {
+        let (start, length) = (program.base.wrapping_add(table.number(at, 4)), table.number(at + 4, 2));
+        program.data_in_code.insert(start, start.saturating_add(length));
+        program.add_note(start, Note::new(format!("{length} bytes of data of kind {}", table.number(at + 6, 2))));
     }
-    blanked.into()
 }

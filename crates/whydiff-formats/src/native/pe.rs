@@ -4,15 +4,15 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use whydiff_disasm::Arch;
 
-use super::code::{Program, Section};
 use super::pe_tables::Tables;
+use super::program::{Note, Program, Section};
 use crate::bytecode::distinct;
 use crate::cursor::until_nul;
 use crate::record::Meaning::{Bits, Number, Own, Raw, Seconds};
-use crate::record::{Record, Slot};
+use crate::record::{Record, Slot, hex};
 use crate::survey::Survey;
 use crate::text::printable;
-use crate::{Artifact, Container, Error, Format, Kind, Shape, Value, ViewRole};
+use crate::{Artifact, Container, Error, Format, Kind, Shape, Value};
 
 pub(crate) const FORMAT: Format = Format {
     name: "PE",
@@ -29,12 +29,11 @@ const FILE_HEADER: &[Slot] = &[
     Slot(6, 2, Own),
     Slot(8, 4, Seconds("link time")),
     Slot(12, 8, Own),
-    Slot(22, 2, Bits("characteristics", Kind::Content)),
+    Slot(22, 2, Bits("file characteristics", Kind::Content)),
 ];
 const OPTIONAL_HEADER: &[Slot] = &[
     Slot(2, 2, Raw("linker version", Kind::Environment)),
-    Slot(4, 8, Own),
-    Slot(12, 4, Number("size of the uninitialised data", Kind::Content)),
+    Slot(4, 12, Own),
     Slot(16, 4, Own),
     Slot(40, 12, Raw("system, image and subsystem versions", Kind::Content)),
     Slot(56, 4, Own),
@@ -63,7 +62,9 @@ const DIRECTORIES: [&str; 16] = [
 ];
 const CERTIFICATES: usize = 4;
 const HOLDS_CODE: u64 = 0x20;
+const IMPORT_ADDRESSES: usize = 12;
 const HOLDS_DATA: u64 = 0x40;
+const HOLDS_ZEROS: u64 = 0x80;
 
 fn read(bytes: &Bytes) -> Result<Container, Error> {
     let mut survey = Survey::new(bytes);
@@ -82,8 +83,9 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let count = (optional.bytes.len().saturating_sub(directories_at) / 8).min(DIRECTORIES.len());
     let directories: Vec<_> =
         (0..count).map(|at| [0, 4].map(|half| optional.size(directories_at + 8 * at + half, 4))).collect();
-    file.fields.extend(header.fields("file header: ", FILE_HEADER));
-    file.fields.extend(optional.fields("", OPTIONAL_HEADER.iter().chain([&Slot(directories_at, 8 * count, Own)])));
+    file.fields.extend(header.fields("", FILE_HEADER));
+    let own = [Slot(directories_at, 8 * count, Own), Slot(20, 12 - width, Own)];
+    file.fields.extend(optional.fields("", OPTIONAL_HEADER.iter().chain(&own)));
     let stated = optional.number(64, 4);
     file.add_derived("checksum", stated == 0 || stated == checksum(bytes, start + 24 + 64), Value::Bits(stated));
     file.add_field("has a checksum", Kind::Content, Value::Number((stated != 0).into()));
@@ -115,7 +117,9 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     }
     let (alignment, file_alignment) = (optional.size(32, 4).max(1), optional.size(36, 4).max(1));
     let (mut next_address, mut next_offset) = (optional.size(60, 4).next_multiple_of(alignment), optional.size(60, 4));
-    let (mut program, mut totals) = (Program::default(), [0, 0]);
+    let (mut program, mut totals) = (Program::default(), [[0, 0]; 3]);
+    let mut offsets = Vec::new();
+    program.base = base;
     let is_managed = directories.get(14).is_some_and(|&[address, _]| address != 0);
     for (header, name) in headers.iter().zip(distinct(names.into_iter())) {
         let [size, address, stored, offset] = [8, 12, 16, 20].map(|at| header.size(at, 4));
@@ -124,46 +128,57 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         let used = if size == 0 { stored } else { size.min(stored) };
         let is_placed = address == next_address && offset == if stored == 0 { 0 } else { next_offset };
         file.add_derived(format!("place of {name}"), is_placed, Value::text(format!("{address:#x}, from {offset:#x}")));
-        let is_sized = size == used && stored == used.next_multiple_of(file_alignment);
+        // The listing shows the zeros that are not stored.
+        let is_sized = size > 0 && stored == used.next_multiple_of(file_alignment);
         file.add_derived(format!("size of {name}"), is_sized, Value::text(format!("{size}, stored in {stored}")));
         (next_address, next_offset) = ((address + size).next_multiple_of(alignment), next_offset.max(offset + stored));
-        for (total, flag) in totals.iter_mut().zip([HOLDS_CODE, HOLDS_DATA]) {
-            *total += if header.number(36, 4) & flag != 0 { stored } else { 0 };
+        // Linkers add up either the stored sizes or those in memory.
+        for (total, flag) in totals.iter_mut().zip([HOLDS_CODE, HOLDS_DATA, HOLDS_ZEROS]) {
+            if header.number(36, 4) & flag != 0 {
+                *total = [total[0] + stored, total[1] + size.next_multiple_of(file_alignment)];
+            }
         }
         let is_code = header.number(36, 4) & HOLDS_CODE != 0 && !is_managed;
-        let (address, bytes) = (base.wrapping_add(address as u64), survey.take(offset, used)?.into());
-        program.sections.push(Section { name, address, size: size.max(used) as u64, bytes, is_code });
+        let (address, bytes) = (base.wrapping_add(address as u64), survey.take(offset, used)?);
+        program.add_section(Section { name, address, size: size.max(used) as u64, bytes, is_code }, &mut file);
+        offsets.push(offset);
     }
-    for (name, at, right) in [
-        ("size of the code", 4, totals[0]),
-        ("size of the data", 8, totals[1]),
-        ("size of the image", 56, next_address),
-    ] {
-        file.add_derived(name, optional.size(at, 4) == right, Value::Number(optional.number(at, 4)));
+    let starts_section = |at: usize| headers.iter().any(|header| header.size(12, 4) == optional.size(at, 4));
+    for (name, at, is_right) in [
+        ("size of the code", 4, totals[0].contains(&optional.size(4, 4))),
+        ("size of the data", 8, totals[1].contains(&optional.size(8, 4))),
+        ("size of the uninitialised data", 12, totals[2].contains(&optional.size(12, 4))),
+        ("start of the code", 20, starts_section(20)),
+        ("size of the image", 56, optional.size(56, 4) == next_address),
+    ]
+    .into_iter()
+    .chain((width == 4).then(|| ("start of the data", 24, starts_section(24))))
+    {
+        file.add_derived(name, is_right, Value::Number(optional.number(at, 4)));
     }
 
-    let mut listing = Vec::new();
     let mut entries = symbols.chunks(18).map(|entry| Record::little(symbols.slice_ref(entry)));
+    let mut rows = Vec::new();
     while let Some(symbol) = entries.next() {
         let name = match symbol.number(0, 4) {
             0 => string(&mut survey, symbol.size(4, 4))?,
             _ => symbol.bytes.slice_ref(symbol.bytes[..8].trim_end_with(|c| c == '\0')),
         };
-        let section = program.sections.get(symbol.size(12, 2).wrapping_sub(1));
-        let address = section.map(|section| section.address.wrapping_add(symbol.number(8, 4)));
         let more: Vec<u8> = entries.by_ref().take(symbol.size(17, 1)).flat_map(|entry| entry.bytes).collect();
-        listing.push((name.clone(), address, symbol.bytes.slice(if address.is_some() { 14 } else { 8 }..), more));
-        if let Some(address) = address.filter(|_| !name.starts_with(b".")) {
-            program.add_name(address, &name);
-        }
+        rows.push(symbol_row(&name, &symbol, Record::little(more.into()), &mut program));
     }
+    program.add_table("symbols", "symbol", rows);
     let machine = header.number(4, 2);
-    let mut tables =
-        Tables { program: &mut program, file: &mut file, base, width, shown: Vec::new(), placed: Vec::new() };
-    tables.read(&directories, machine);
-    let placed = tables.finish();
+    read_directories(&directories, machine, width, &offsets, &mut program, &mut file);
+    if let Some(&[offset, size @ 1..=usize::MAX]) = directories.get(CERTIFICATES) {
+        file.add_part(DIRECTORIES[CERTIFICATES], survey.take(offset, size)?);
+    }
     let entry = base.wrapping_add(optional.number(16, 4));
-    program.starts.push(entry);
+    program.starts.insert(entry);
+    program.add_table("entry point", "address", vec![Note::new("starts").with(" at ", entry)]);
+    if let Some(frames) = program.sections.iter().find(|section| section.name.starts_with(".eh_fram")).map(Section::range) {
+        super::discover::call_frames(&mut program, frames, 4);
+    }
     let arch = match machine {
         0x14c => Some(Arch::I386),
         0x8664 => Some(Arch::X86_64),
@@ -171,25 +186,64 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         _ => None,
     };
     program.finish(arch, width == 4, &mut file);
-    file.add_field("entry point", Kind::Content, Value::text(program.describe(entry)));
-    for (index, (&[address, size], name)) in directories.iter().zip(DIRECTORIES).enumerate() {
-        if index == CERTIFICATES && size > 0 {
-            file.add_part(name, survey.take(address, size)?);
-        } else if address != 0 || size != 0 {
-            let start = base.wrapping_add(address as u64);
-            let fills_section =
-                program.sections.iter().any(|section| (section.address, section.size) == (start, size as u64));
-            let place = Value::text(format!("{size} bytes at {}", program.describe(start)));
-            file.add_derived(format!("place of the {name}"), fills_section || placed.contains(&index), place);
-        }
-    }
-    let line = |(name, address, rest, more): (Bytes, Option<u64>, Bytes, Vec<u8>)| {
-        let place = address.map(|address| program.describe(address)).unwrap_or_default();
-        format!("{:?} {place} {} {}\n", name.as_bstr(), Value::Raw(rest), Value::Raw(more.into()))
-    };
-    file.add_view("symbols", ViewRole::Lines, None, listing.into_iter().map(line).collect::<String>());
     survey.finish(next_offset.max(symbols_at + symbols_size + strings.len()), &mut file);
     Ok(file)
+}
+
+/// A symbol, and the records that go with it. Those of a section symbol start with the size of its part.
+fn symbol_row(name: &[u8], symbol: &Record, more: Record, program: &mut Program) -> Note {
+    let section = program.sections.get(symbol.size(12, 2).wrapping_sub(1));
+    let Some(address) = section.map(|section| section.address.wrapping_add(symbol.number(8, 4))) else {
+        return Note::new(format!("{:?} {} {:?}", name.as_bstr(), hex(&symbol.bytes[8..]), more.bytes.trim_end_with(|c| c == '\0').as_bstr()));
+    };
+    let size = if name.starts_with(b".") { more.number(0, 4) } else { 0 };
+    let rest = &more.bytes[if size > 0 { 4 } else { 0 }..];
+    let mut row = Note::new(format!("{:?} {} {}", name.as_bstr(), hex(&symbol.bytes[14..]), hex(rest))).with(" at ", address);
+    if size > 0 {
+        row = row.with(super::program::LAST_BYTE, address.wrapping_add(size - 1));
+    } else if !name.starts_with(b".") {
+        program.add_name(address, name);
+    }
+    row
+}
+
+fn read_directories(
+    directories: &[[usize; 2]],
+    machine: u64,
+    width: usize,
+    offsets: &[usize],
+    program: &mut Program,
+    file: &mut Container,
+) {
+    let allowance = 16 * program.sections.iter().map(|section| section.bytes.len()).sum::<usize>();
+    let mut tables = Tables { program, file, width, offsets, taken: Vec::new(), allowance };
+    let mut rows = Vec::new();
+    for (index, (&[address, size], name)) in directories.iter().zip(DIRECTORIES).enumerate() {
+        if size == 0 && address == 0 || index == CERTIFICATES && size > 0 {
+            continue;
+        }
+        let is_read = address != 0 && tables.read(index, [address, size], machine);
+        let (start, program) = (tables.absolute(address), &*tables.program);
+        let range = start..start.wrapping_add(size as u64);
+        // The slots of the imports, and the zero after each library's, and no others.
+        let is_slot = |at: u64| program.names.contains_key(&at) && program.shown.get(&at) == Some(&(at + width as u64));
+        let holds_slots = || {
+            let ends_with = |at: u64| is_slot(at) || is_slot(at.wrapping_sub(width as u64));
+            size % width == 0 && is_slot(start) && range.clone().step_by(width).all(ends_with) && !ends_with(range.end)
+                && !is_slot(start.wrapping_sub(width as u64)) && !is_slot(start.wrapping_sub(2 * width as u64))
+        };
+        let fills_section = program.section_at(start).is_some_and(|section| section.range() == range);
+        let is_derived = is_read || fills_section || index == IMPORT_ADDRESSES && holds_slots();
+        if is_derived {
+            tables.file.add_derived(format!("place of the {name}"), true, Value::text(format!("{range:x?}")));
+        }
+        rows.push(match is_derived {
+            true if is_read || !fills_section => Note::new(name),
+            true => Note::new(name).with(" fill ", start),
+            false => Note::new(format!("{name}, {size} bytes")).with(" at ", start),
+        });
+    }
+    program.add_table("data directories", "directory", rows);
 }
 
 /// The sum of the file's 16-bit words with carries folded in, less the checksum's own, and its length.

@@ -1,0 +1,127 @@
+//! Finding where a program's functions and pieces of data start, and the addresses in it that no table lists.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use whydiff_disasm::{Decoder, Role};
+
+use super::code::{Decoded, Maker, functions, stretches};
+use super::program::{LAST_BYTE, Program};
+
+/// A reference that leaves its function, or that is no jump.
+struct Use {
+    function: Range<u64>,
+    role: Role,
+    target: u64,
+}
+
+pub(super) fn discover(program: &mut Program, decoder: Option<&Maker>) {
+    let uses = decoder.map(|decoder| uses(program, decoder)).unwrap_or_default();
+    let notes = program.notes.values().flatten().chain(program.tables.iter().flat_map(|table| &table.rows));
+    let stated = notes.flat_map(|note| &note.targets).filter(|target| target.0 != LAST_BYTE).map(|target| target.1);
+    let pointed = program.pointers.values().map(|pointer| pointer.target);
+    let known = stated.chain(pointed).chain(program.names.keys().copied()).chain(program.offset_tables.iter().copied());
+    program.cuts = known.chain(uses.iter().map(|found| found.target)).collect();
+    for Use { function, role, target } in uses {
+        match (role, program.is_code(target)) {
+            (Role::Call, true) => _ = program.starts.insert(target),
+            (Role::Address | Role::Possible, true) => absolute_jump_table(program, target),
+            (Role::Address, false) => relative_jump_table(program, target, &function),
+            _ => {}
+        }
+    }
+    while let Some(table) = program.offset_tables.pop() {
+        offset_table(program, table);
+    }
+}
+
+fn uses(program: &Program, decoder: &Maker) -> Vec<Use> {
+    let of_function = |decoder: &mut Decoder, function: Range<u64>| {
+        let mut uses = Vec::new();
+        for (range, _) in stretches(program, function.clone()).into_iter().filter(|(_, is_data)| !is_data) {
+            let decoded = Decoded::new(program, decoder, range);
+            for reference in &decoded.references {
+                let (role, target) = (reference.role, reference.target);
+                // Code calls the next instruction to learn its own address.
+                let is_own_address = role == Role::Call && target == decoded.address + u64::from(reference.offset) + 5;
+                if !is_own_address && !matches!(role, Role::Jump | Role::HighPart | Role::LoneHighPart) {
+                    uses.push(Use { function: function.clone(), role, target });
+                }
+            }
+        }
+        uses
+    };
+    functions(program).into_par_iter().map_init(decoder, of_function).flatten_iter().collect()
+}
+
+/// Where each word lies from `start` to the next thing that is referred to.
+fn words(program: &Program, start: u64) -> impl Iterator<Item = u64> + use<> {
+    let end = start + program.rest(start).len() as u64;
+    let end = program.cuts.range(start..end).find(|&&cut| cut > start).map_or(end, |&cut| cut);
+    (start..end.saturating_sub(3)).step_by(4)
+}
+
+fn absolute_jump_table(program: &mut Program, start: u64) {
+    let count = words(program, start).take_while(|address| program.pointers.contains_key(address)).count();
+    if count > 0 {
+        program.data_in_code.insert(start, start + 4 * count as u64);
+    }
+}
+
+/// Distances from the table to places in the one function that uses it.
+fn relative_jump_table(program: &mut Program, start: u64, function: &Range<u64>) {
+    for address in words(program, start) {
+        let target = program.number(address, 4).map(|distance| start.wrapping_add_signed((distance as i32).into()));
+        match target.filter(|target| function.contains(target) && !program.pointers.contains_key(&address)) {
+            Some(target) => program.add_pointer(address, "case at", 4, target),
+            None => break,
+        }
+    }
+}
+
+fn offset_table(program: &mut Program, start: u64) {
+    for address in words(program, start) {
+        if program.pointers.range(address.saturating_sub(7)..address + 4).any(|(at, found)| at + found.width > address) {
+            continue;
+        }
+        let target = program.base.wrapping_add(program.number(address, 4).unwrap_or(0));
+        if program.section_at(target).is_some() {
+            program.add_pointer(address, "offset of", 4, target);
+            if program.cuts.insert(target) && !program.is_code(target) {
+                program.offset_tables.push(target);
+            }
+        }
+    }
+}
+
+/// Adds the addresses in the call frame tables in `range`, in which an address is `width` bytes relative to itself.
+pub(super) fn call_frames(program: &mut Program, range: Range<u64>, width: u64) {
+    let relative = |program: &Program, address: u64, width: u64| {
+        let unused = 64 - 8 * width;
+        program.number(address, width).map(|distance| address.wrapping_add_signed((distance << unused) as i64 >> unused))
+    };
+    let mut start = range.start;
+    while let Some((length @ 4.., parent)) = program.number(start, 4).zip(program.number(start + 4, 4))
+        && start + 4 + length <= range.end
+    {
+        let mut found = Vec::new();
+        if parent == 0 {
+            // The personality routine comes after the version, these letters, and five numbers of one byte.
+            if program.rest(start + 9).starts_with(b"zPLR\0") && program.number(start + 18, 1) == Some(0x9b) {
+                found.extend(relative(program, start + 19, 4).map(|target| (start + 19, "distance to", 4, target)));
+            }
+        } else if let Some(code) = relative(program, start + 8, width).filter(|&code| program.is_code(code)) {
+            let last = program.number(start + 8 + width, width).map(|size| code.wrapping_add(size).wrapping_sub(1));
+            found.push((start + 4, "distance back to", 4, (start + 4).wrapping_sub(parent)));
+            found.push((start + 8, "distance to", width, code));
+            found.extend(last.map(|last| (start + 8 + width, "length up to", width, last)));
+            let handlers = start + 9 + 2 * width;
+            if program.number(handlers - 1, 1) == Some(width) && program.number(handlers, width) != Some(0) {
+                found.extend(relative(program, handlers, width).map(|target| (handlers, "distance to", width, target)));
+            }
+            program.starts.insert(code);
+        }
+        found.into_iter().for_each(|(address, sort, width, target)| program.add_pointer(address, sort, width, target));
+        start += 4 + length;
+    }
+}
