@@ -31,6 +31,7 @@ static FORMATS: &[Format] = &[
     bytecode::class::FORMAT,
     bytecode::pyc::FORMAT,
     bytecode::wasm::FORMAT,
+    documents::android_xml::FORMAT,
     documents::mo::FORMAT,
     documents::png::FORMAT,
     documents::tzif::FORMAT,

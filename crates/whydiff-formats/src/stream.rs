@@ -108,6 +108,7 @@ fn header_fields(codec: Codec, bytes: &Bytes, position: usize) -> Result<(Vec<Fi
                 _ => "unknown",
             };
             fields.push(setting("integrity check", Value::text(check)));
+            fields.extend(xz_dictionary(header).map(|size| setting("dictionary size", Value::Number(size))));
         }
         Codec::Bzip2 => fields.push(setting("level", Value::Number((header.take(4)?[3] - b'0').into()))),
         Codec::Lzma => {
@@ -117,6 +118,16 @@ fn header_fields(codec: Codec, bytes: &Bytes, position: usize) -> Result<(Vec<Fi
         _ => {}
     }
     Ok((fields, header.position))
+}
+
+/// What the first block states, if LZMA2 is its only filter. `header` is at the stream header's checksum.
+fn xz_dictionary(mut header: Cursor<'_>) -> Option<u64> {
+    let [.., 1..=u8::MAX, flags] = *header.take(6).ok()? else { return None };
+    for _stated_size in 0..(flags >> 6).count_ones() {
+        header.uleb().ok()?;
+    }
+    let [0x21, 1, size @ 0..40] = *header.take(3).ok()? else { return None };
+    Some((2 | u64::from(size & 1)) << (size / 2 + 11))
 }
 
 /// RFC 1952, section 2.3.

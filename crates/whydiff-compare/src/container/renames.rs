@@ -45,9 +45,25 @@ pub(super) fn pair_members(context: Context<'_>, members: Pair<&[Member]>) -> Ma
     for pair in most_alike(sketches, 1).into_iter().filter(is_one_family).chain(most_alike(sketches, likeness)) {
         matching.join(pair);
     }
+    follow_top_folder(members, &mut matching);
     let is_in_build_id_tree = |side: Side, position: usize| members[side][position].name.contains_str(".build-id/");
     matching.join_equal(|side, position| outline(side, position, 0).filter(|_| is_in_build_id_tree(side, position)));
     matching
+}
+
+/// Pairs folders and empty files, which have no content to go by, where other files show a top folder's new name.
+fn follow_top_folder(members: Pair<&[Member]>, matching: &mut Matching) {
+    let split = |side: Side, position: usize| {
+        let name = &members[side][position].name[..];
+        name.split_at(name.iter().skip(2).position(|&byte| byte == b'/').map_or(name.len(), |slash| slash + 2))
+    };
+    let pairs = matching.pairs().map(|pair| (split(Side::Old, pair.old), split(Side::New, pair.new)));
+    let renamed = pairs.filter(|(old, new)| old.0 != new.0 && old.1 == new.1 && !old.1.is_empty());
+    let new_names: foldhash::HashMap<_, _> = renamed.map(|(old, new)| (old.0, new.0)).collect();
+    matching.join_unique(|side, position| {
+        let (top, rest) = split(side, position);
+        Some((if side == Side::Old { *new_names.get(top)? } else { top }, rest, members[side][position].kind.name()))
+    });
 }
 
 /// Whether it is `.build-id/xx/` or a file there whose path spells its own build ID.

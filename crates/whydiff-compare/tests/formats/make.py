@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Makes the fixtures of formats.rs: for each format a base, a later build of it, and a later build with an edit.
+For folds.rs it makes programs, and builds of them in which one function grew.
 
-Needs clang-22, lld-22, cpio, rpm, squashfs-tools, genisoimage, e2fsprogs, gettext, zic, zstd and a JDK.
+Needs clang-22, lld-22, llvm-22, MinGW's gcc, rustc, cargo, cpio, rpm, squashfs-tools, genisoimage, e2fsprogs, attr,
+gettext, zic, zstd, qpdf, aapt and a JDK.
 """
 
 import base64
@@ -174,6 +176,18 @@ def jar(build: Build) -> bytes:
     return build.zip({"META-INF/MANIFEST.MF": manifest, "app.conf": build.text})
 
 
+def ipk(build: Build) -> bytes:
+    parts = {"control": {"./control": b"Package: app\n"}, "data": {"./etc/app.conf": build.text}}
+    packed = {f"./{name}.tar.gz": gzip.compress(build.tar(files), mtime=0) for name, files in parts.items()}
+    return gzip.compress(build.tar({"./debian-binary": b"2.0\n", **packed}), mtime=0)
+
+
+def packed_pdf(build: Build) -> bytes:
+    """With an object stream and a cross-reference stream."""
+    Path("plain").write_bytes(pdf(build))
+    return build.run("qpdf --object-streams=generate --deterministic-id plain out")
+
+
 JAVA = """import java.util.function.*;
 @Deprecated(since = "1") class A implements Runnable {
     static final String BUILT = "built at %s";
@@ -192,6 +206,20 @@ CPIO = "cd tree; find . | sort | cpio -o --reproducible -H"
 PE = "lld-link-22 /dll /noentry /export:start /export:limit /release /out:out"
 MACH = "ld64.lld-22 -platform_version macos 11 11 -e _start -o out -arch"
 
+JMOD = """mkdir m; echo 'module m {}' > module-info.java; javac -d m module-info.java
+    jmod create --class-path m --config tree/etc --date $(date -d @$SOURCE_DATE_EPOCH +%FT%TZ) m.jmod; mv m.jmod out"""
+CRATE = """mkdir src; cp tree/etc/app.conf .; touch src/lib.rs; rm -r tree
+    printf '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n' > Cargo.toml
+    cargo package --offline --no-verify --target-dir target; mv target/package/*.crate out"""
+RLIB = """rustc --crate-type rlib --crate-name app -O -C embed-bitcode=no --remap-path-prefix $PWD=. a.rs -o libapp.rlib
+    ar d libapp.rlib lib.rmeta; mv libapp.rlib out"""
+RUST = """#![no_std]
+#[no_mangle] pub static BUILT: [u8; 28] = *b"built at %s";
+#[no_mangle] pub fn limit(x: u32) -> bool { x < %d }"""
+ANDROID = """mkdir -p res/xml; mv a.xml res/xml; echo '<manifest package="a.b"/>' > AndroidManifest.xml
+    aapt package -M AndroidManifest.xml -S res -F a.zip; unzip -p a.zip res/xml/a.xml > out"""
+ATTRIBUTES = "setfattr -n user.built -v $SOURCE_DATE_EPOCH tree/notes; setfattr -n user.small -v x tree/etc/app.conf"
+
 FORMATS: dict[str, Callable[[Build], bytes]] = {
     "json": lambda b: json.dumps({"z": [1, {"built": b.date, "a": None}, []], "limit": b.limit}, indent=1).encode(),
     "xml": lambda b: (XML % (b.date, b.limit)).encode(),
@@ -204,6 +232,15 @@ FORMATS: dict[str, Callable[[Build], bytes]] = {
     "rpm": lambda b: b.run(RPM, a_spec=SPEC),
     "squashfs": lambda b: b.run("mksquashfs tree out -b 4096"),
     "squashfs-plain": lambda b: b.run("mksquashfs tree out -b 4096 -noI -noD -noF"),
+    "squashfs-lzo": lambda b: b.run("mksquashfs tree out -b 4096 -comp lzo"),
+    "squashfs-xattr": lambda b: b.run(f"{ATTRIBUTES}; mksquashfs tree out -b 4096 -noI -noD -noF -noX"),
+    "ext4-xattr": lambda b: b.run(f"{ATTRIBUTES}; {EXT} -t ext4 -I 128 -O ^has_journal out 200"),
+    "ext4-meta": lambda b: b.run(f"{EXT} -t ext4 -g 256 -N 160 -O meta_bg,^resize_inode,^has_journal out 4700"),
+    "jmod": lambda b: b.run(JMOD),
+    "crate": lambda b: b.run(CRATE, built=b.date),
+    "rlib": lambda b: b.run(RLIB, a_rs=RUST % (b.date, b.limit)),
+    "android": lambda b: b.run(ANDROID, a_xml=XML % (b.date, b.limit)),
+    "pdf-packed": packed_pdf,
     "iso": lambda b: b.run("genisoimage -no-pad -R -J -o out tree"),
     "ext2": lambda b: b.run(f"{EXT} -t ext2 -g 256 -O ^resize_inode out 600"),
     "ext4": lambda b: b.run(f"{EXT} -t ext4 -O ^has_journal out 200"),
@@ -211,12 +248,107 @@ FORMATS: dict[str, Callable[[Build], bytes]] = {
     "pe": lambda b: b.link("x86_64-windows", PE),
     "macho": lambda b: b.link("arm64-macos11", f"{MACH} arm64"),
     "apk": lambda b: gzip.compress(b.tar({"app.conf": b.text}, **{"APK-TOOLS.checksum.SHA1": "sha1"}), mtime=0),
-    **{make.__name__: make for make in (pyc, png, pdf, sqlite, oci, docker, gem, conda, jar)},
+    **{make.__name__: make for make in (pyc, png, pdf, sqlite, oci, docker, gem, conda, jar, ipk)},
 }
 BUILDS = {"base": Build(1_600_000_000, 50), "later": Build(1_700_000_000, 50), "edited": Build(1_700_000_000, 90)}
 
-for name in sys.argv[1:] or FORMATS:
-    for label, build in BUILDS.items():
+C = """extern int puts(const char *); volatile int sink; static int counts[9]; int _fltused;
+#define STEP(n) __attribute__((noinline)) static int step##n(int x) { counts[n] += x; return puts("step " #n) * x; }
+STEP(1) STEP(2)
+__attribute__((noinline)) int limit(int x) { %s return step1(x) + (x > 3 ? puts("over the limit") : 0); }
+STEP(3) STEP(4)
+__attribute__((noinline)) static int choose(int x) {
+    switch (x) { case 0: sink = 5; case 1: sink *= 3; break; case 2: return step2(x) + 1; case 3: sink--; case 4: sink++; }
+    return puts("chosen") + counts[x];
+}
+struct { const char *name; int (*run)(int); } table[] = {{"three", step3}, {"four", step4}, {"limit", limit}};
+int start(int x) { return table[x].run(x) + choose(x) + puts(table[x].name); }"""
+STUBS = """--- !tapi-tbd\ntbd-version: 4\ntargets: [x86_64-macos, arm64-macos]\ninstall-name: /usr/lib/libSystem.B.dylib
+exports:\n  - targets: [x86_64-macos, arm64-macos]\n    symbols: [_puts, dyld_stub_binder]\n...\n"""
+PROGRAM_JAVA = """class A {
+    static String[] names = {%s};
+    int limit(int x) { for (int i = 0; i < x; i++) {
+        try { %s x += "kept".length(); } catch (Error e) { return -1; } }
+        return x; }
+    Runnable later(int x) { while (x > 0) { x -= "late".length(); }
+        return () -> names[0] = "last" + this; }
+    static int last(int x) { switch (x) { case 1: return 2;
+        case 2: return "two".length(); default: return 0; } }
+}"""
+PROGRAM_PYTHON = """def limit(x):
+    for i in range(x):
+        try:%s
+            x += i
+        except OSError:
+            return -1
+    return x
+def last(x):
+    while x > 0:
+        x -= 1
+    return x
+"""
+PROGRAM_WASM = """volatile int sink;
+__attribute__((noinline)) static int first(int x) { return sink * x; }
+__attribute__((noinline)) int fresh(int x) { return sink / x; }
+__attribute__((noinline)) int limit(int x) { return first(x) + 1 %s; }
+__attribute__((noinline)) int second(int x) { return sink + first(x); }
+int start(int x) { return second(x) ^ limit(x); }"""
+ANY = Build(1_600_000_000, 0)
+
+
+def native(script: str) -> Callable[[bool], bytes]:
+    def make(is_grown: bool) -> bytes:
+        source = C % ("for (int k = 0; k < x; k++) { sink += k * x; sink ^= k; }" * is_grown)
+        return ANY.run(script, a_c=source, s_tbd=STUBS, c_def="LIBRARY c.dll\nEXPORTS\nputs\n")
+
+    return make
+
+
+def windows(arch: str, machine: str) -> Callable[[bool], bytes]:
+    return native(
+        f"clang-22 --target={arch}-windows -O2 -c a.c -o a.o; llvm-dlltool-22 -m {machine} -d c.def -l c.lib;"
+        "lld-link-22 /dll /noentry /export:start /safeseh:no /out:out a.o c.lib"
+    )
+
+
+def macos(arch: str, flags: str) -> Callable[[bool], bytes]:
+    return native(f"clang-22 --target={arch}-macos11 -O2 -c a.c -o a.o; {MACH} {arch} {flags} a.o s.tbd")
+
+
+def java_program(is_grown: bool) -> bytes:
+    """The new constants push later ones past index 255, where loading them takes a wider instruction."""
+    names = ", ".join(f'"n{number}"' for number in range(8))
+    more = "".join(f'\n x += "new {number}".length();' for number in range(130)) + '\n names[1] = "at " + x;'
+    return ANY.run("javac -g A.java; mv A.class out", A_java=PROGRAM_JAVA % (names, more * is_grown))
+
+
+def python_program(is_grown: bool) -> bytes:
+    ANY.run("touch out", m_py=PROGRAM_PYTHON % ("\n            x *= 2" * is_grown))
+    py_compile.compile("m.py", "out", invalidation_mode=py_compile.PycInvalidationMode.CHECKED_HASH)
+    return Path("out").read_bytes()
+
+
+def wasm_program(is_grown: bool) -> bytes:
+    script = "clang-22 --target=wasm32 -O1 -c a.c -o a.o; wasm-ld-22 -s --entry start -o out a.o"
+    return ANY.run(script, a_c=PROGRAM_WASM % ("+ fresh(x)" * is_grown))
+
+
+PROGRAMS: dict[str, Callable[[bool], bytes]] = {
+    "pe-x86-64": windows("x86_64", "i386:x86-64"),
+    "pe-i386": windows("i686", "i386"),
+    "pe-arm64": windows("aarch64", "arm64"),
+    "pe-mingw": native("x86_64-w64-mingw32-gcc -O2 -s -shared -nostdlib -e start a.c -lmsvcrt -o a.dll; mv a.dll out"),
+    "macho-x86-64": macos("x86_64", "-no_fixup_chains"),
+    "macho-arm64": macos("arm64", "-fixup_chains -x -no_adhoc_codesign"),
+    "macho-signed": macos("arm64", ""),
+    "java": java_program,
+    "python": python_program,
+    "wasm-stripped": wasm_program,
+}
+
+for name in sys.argv[1:] or [*FORMATS, *PROGRAMS]:
+    for label in BUILDS if name in FORMATS else ("base", "grown"):
         with tempfile.TemporaryDirectory() as scratch:
             os.chdir(scratch)
-            (HERE / f"{name}.{label}.gz").write_bytes(gzip.compress(FORMATS[name](build), mtime=0))
+            made = FORMATS[name](BUILDS[label]) if name in FORMATS else PROGRAMS[name](label == "grown")
+            (HERE / f"{name}.{label}.gz").write_bytes(gzip.compress(made, mtime=0))

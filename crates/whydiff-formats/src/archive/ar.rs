@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use object::Endianness;
 
 use crate::cursor::{Cursor, parse_digits, until_nul};
@@ -141,9 +141,15 @@ fn read_index(archive: &mut Container, offsets: &[u64]) {
     if entries == defined {
         archive.fields.push(Field::derived("symbol index", true, Value::Bits(crc32fast::hash(index).into())));
     } else {
-        let line =
-            |&(member, symbol): &(usize, &[u8])| [symbol, b" in ", &archive.members[member].name, b"\n"].concat();
-        let text = entries.iter().flat_map(line).collect();
+        // It is shown as it departs from what the members define, since the other side's may be right and so unshown.
+        let line = |words: &str, &(member, symbol): &(usize, &[u8])| {
+            [words.as_bytes(), symbol, b" in ", &archive.members[member].name, b"\n"].concat()
+        };
+        let (listed, right): (HashSet<_>, HashSet<_>) = (entries.iter().collect(), defined.iter().collect());
+        let is_in_order = entries.iter().filter(|entry| right.contains(entry)).eq(defined.iter().filter(|entry| listed.contains(entry)));
+        let stated = entries.iter().filter(|entry| !is_in_order || !right.contains(entry)).flat_map(|entry| line("lists ", entry));
+        let lacking = defined.iter().filter(|entry| !listed.contains(entry)).flat_map(|entry| line("lacks ", entry));
+        let text = stated.chain(lacking).collect();
         archive.views.push(View { name: "symbol index".into(), text, ..View::default() });
     }
     archive.members[0].content = Content::None;

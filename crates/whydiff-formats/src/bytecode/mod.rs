@@ -12,7 +12,7 @@ pub(crate) mod wasm;
 use foldhash::HashMap;
 
 /// A label longer than this is cut where it is used, so that views stay in proportion to their file.
-const LONGEST_LABEL: usize = 400;
+pub(crate) const LONGEST_LABEL: usize = 400;
 
 /// `labels` with repeats numbered, so that a label can stand for its index in a table.
 pub(crate) fn distinct(labels: impl Iterator<Item = String>) -> Vec<String> {

@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 
 use crate::cursor::Cursor;
+use crate::listing::{Listing, Unit};
 use crate::record::hex;
 use crate::{Artifact, Container, Error, Format, Kind, Shape, Value, ViewRole};
 
@@ -43,12 +44,12 @@ struct Section {
 
 /// The lines of the text format, each with the offset that it shows.
 #[derive(Default)]
-struct Listing {
+struct Printed {
     text: String,
     starts: Vec<(Option<u64>, usize)>,
 }
 
-impl wasmprinter::Print for Listing {
+impl wasmprinter::Print for Printed {
     fn write_str(&mut self, text: &str) -> std::io::Result<()> {
         self.text.push_str(text);
         Ok(())
@@ -59,7 +60,7 @@ impl wasmprinter::Print for Listing {
     }
 }
 
-impl Listing {
+impl Printed {
     fn lines(&self) -> Vec<(usize, &str)> {
         let ends = self.starts.iter().skip(1).map(|start| start.1).chain([self.text.len()]);
         let lines = self.starts.iter().zip(ends).map(|(&(offset, start), end)| (offset, self.text[start..end].trim()));
@@ -83,7 +84,7 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         module.comments.push(format!("The module breaks off: a section is cut short at offset {end:#x}"));
     }
     let is_component = version >> 16 != 0;
-    let mut listing = Listing::default();
+    let mut listing = Printed::default();
     if !is_component && let Err(error) = wasmprinter::Config::new().indent_text("").print(&bytes[..end], &mut listing) {
         module
             .comments
@@ -105,9 +106,10 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
             CODE if !is_component => functions(bytes, contents, &lines, &mut module)?,
             1..=13 if id != DATA && !is_component => {
                 let count = contents.uleb().map_or(body.start, |_| contents.position);
-                let mut text = annotated(bytes, count..body.end, &lines);
-                _ = writeln!(text, ";; the section starts with {}", hex(&bytes[body.start..count]));
-                module.add_view(name, ViewRole::Structure, Some(Kind::Content), text);
+                let mut text = Listing::new(Unit::Named("section"));
+                annotate(&mut text, bytes, count..body.end, &lines);
+                text.line(format_args!(";; the section starts with {}", hex(&bytes[body.start..count])));
+                module.views.extend(text.into_view(name, None));
             }
             _ => module.add_part(name, bytes.slice_ref(contents.rest())),
         }
@@ -135,46 +137,54 @@ fn functions(bytes: &[u8], mut code: Cursor<'_>, lines: &[(usize, &str)], module
         let start = code.position;
         let body = sized(&mut code)?;
         let heading = lines.get(lines.partition_point(|line| line.0 < start)).filter(|line| line.0 < body.end);
-        let named = heading.and_then(|line| line.1.strip_prefix("(func $")?.split_once(" (;"));
-        let name = named.map_or_else(|| position.to_string(), |(name, _)| name.into());
-        let mut text = annotated(bytes, body, lines);
+        let (name, index) = heading.and_then(|line| split_heading(line.1)).map_or((None, None), |(name, index, _)| (name.strip_prefix("(func $"), Some(index)));
+        let mut text = Listing::new(name.map_or(Unit::Unnamed, |_| Unit::Named("function")));
+        index.into_iter().for_each(|index| text.label(index, "function"));
+        annotate(&mut text, bytes, body, lines);
         if let width @ 1.. = padding(&bytes[start..]) {
-            _ = writeln!(text, ";; the size takes {width} bytes");
+            text.line(format_args!(";; the size takes {width} bytes"));
         }
-        module.add_view(format!("function {name}"), ViewRole::Structure, Some(Kind::Code), text);
+        let name = name.map_or_else(|| index.unwrap_or(position).to_string(), String::from);
+        module.views.extend(text.into_view(format!("function {name}"), Some(Kind::Code)));
     }
     module.add_slack("bytes after the last function", Bytes::copy_from_slice(code.rest()));
     Ok(())
 }
 
-/// The lines within `range`, each with its bytes.
-fn annotated(bytes: &[u8], range: Range<usize>, lines: &[(usize, &str)]) -> String {
+/// What stands before a function's index in its first line, the index, and the rest.
+fn split_heading(line: &str) -> Option<(&str, u64, &str)> {
+    let (name, rest) = line.split_once(" (;").filter(|_| line.starts_with("(func "))?;
+    let (index, rest) = rest.split_once(";)")?;
+    Some((name, index.parse().ok()?, rest))
+}
+
+/// Adds the lines within `range`, each with its bytes.
+fn annotate(text: &mut Listing, bytes: &[u8], range: Range<usize>, lines: &[(usize, &str)]) {
     let [first, last] = [range.start, range.end].map(|offset| lines.partition_point(|line| line.0 < offset));
     let lines = &lines[first..last];
     let ends = lines.iter().map(|line| line.0).chain([range.end]);
-    let mut text = String::new();
     for ((start, line), end) in std::iter::once((range.start, "")).chain(lines.iter().copied()).zip(ends) {
-        let stored = &bytes[start..end];
-        // A function's index moves when another is added, and its name says all that the index does.
-        match (line.split_once(" (;"), stored) {
-            (Some((name, rest)), _) if name.starts_with("(func $") => {
-                text.extend([name, rest.split_once(";)").map_or(rest, |(_, rest)| rest)]);
-            }
-            (_, [0x10, index @ ..])
-                if line.starts_with("call $") && index.iter().filter(|&&b| b < 0x80).count() == 1 =>
-            {
-                text.extend([line, &"+".repeat(padding(index)), "\n"]);
+        let (stored, line) = (&bytes[start..end], crate::text::printable(line.as_bytes()));
+        // A function's index moves when another is added. Its name, or a reference, says all that the index does.
+        match (split_heading(&line), line.strip_prefix("call "), stored) {
+            (Some((name, _, rest)), ..) => text.line(format_args!("{name}{rest}")),
+            (_, Some(callee), [0x10, index @ ..]) if index.iter().filter(|&&byte| byte < 0x80).count() == 1 => {
+                text.line("call ");
+                match callee.parse() {
+                    Ok(index) => text.refer(index, callee),
+                    Err(_) => text.add(callee),
+                }
+                text.add("+".repeat(padding(index)));
                 continue;
             }
-            (_, []) if line.is_empty() => continue,
-            _ => text.push_str(line),
+            (.., []) if line.is_empty() => continue,
+            _ => text.line(&line),
         }
-        for row in stored.chunks(32) {
-            _ = writeln!(text, "  ;; {}", hex(row));
-        }
-        if stored.is_empty() {
-            text.push('\n');
+        for (position, row) in stored.chunks(32).enumerate() {
+            if position > 0 {
+                text.line("");
+            }
+            text.add(format_args!("  ;; {}", hex(row)));
         }
     }
-    text
 }

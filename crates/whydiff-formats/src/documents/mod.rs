@@ -1,5 +1,6 @@
 //! Documents and data files.
 
+pub(crate) mod android_xml;
 pub(crate) mod json;
 pub(crate) mod markup;
 pub(crate) mod mo;

@@ -1,5 +1,7 @@
 //! The block groups of an ext image: descriptors, bitmaps and backups, checked against the files that were found.
 
+use std::ops::Range;
+
 use super::check;
 use super::ext::{Image, SUPERBLOCK, checksum};
 use crate::record::Meaning::{Bits, Own};
@@ -25,21 +27,33 @@ impl Image<'_> {
         group == 0 || self.superblock.number(0x64, 4) & 1 == 0 || [3, 5, 7].into_iter().any(is_power)
     }
 
+    /// Which groups' descriptors a group stores, and in which block. With `meta_bg`, a run of groups stores its own.
+    fn descriptors_in(&self, group: usize, count: usize) -> (Range<usize>, usize) {
+        let per_block = (self.block_size / self.descriptor_size()).max(1);
+        let has_runs = self.superblock.number(0x60, 4) & 0x10 != 0;
+        let together = if has_runs { count.min(self.superblock.size(0x104, 4) * per_block) } else { count };
+        let stored = match group % per_block {
+            _ if group < together => 0..if self.has_backup(group) { together } else { 0 },
+            place if place <= 1 || place == per_block - 1 => group - place..count.min(group - place + per_block),
+            _ => 0..0,
+        };
+        (stored, self.first_block(group) + usize::from(self.has_backup(group)))
+    }
+
     pub(super) fn read_groups(&mut self) -> Result<(), Error> {
-        if self.superblock.number(0x60, 4) & 0x10 != 0 || self.superblock.number(0x64, 4) & 0x200 != 0 {
-            return Err(Error::Rejected("the meta_bg and bigalloc features are not read".into()));
+        if self.superblock.number(0x64, 4) & 0x200 != 0 {
+            return Err(Error::Rejected("the bigalloc feature is not read".into()));
         }
         let (size, blocks) = (self.descriptor_size(), self.is_block_used.len());
         let count = blocks.saturating_sub(self.first_block(0)).div_ceil(self.superblock.size(0x20, 4));
-        let table = self.survey.take((self.first_block(0) + 1) * self.block_size, count * size)?;
-        self.groups = table.chunks(size).map(|descriptor| Record::little(table.slice_ref(descriptor))).collect();
         for group in 0..count {
-            if self.has_backup(group) {
-                self.claim(
-                    self.first_block(group),
-                    1 + table.len().div_ceil(self.block_size) + self.superblock.size(0xce, 2),
-                )?;
+            let (stored, block) = self.descriptors_in(group, count);
+            if stored.start == group {
+                let table = self.survey.take(block * self.block_size, stored.len() * size)?;
+                self.groups.extend(table.chunks(size).map(|descriptor| Record::little(table.slice_ref(descriptor))));
             }
+            let own = if self.has_backup(group) { 1 + self.superblock.size(0xce, 2) } else { 0 };
+            self.claim(self.first_block(group), own + (stored.len() * size).div_ceil(self.block_size))?;
             let table_blocks = (self.inodes_per_group * self.inode_size).div_ceil(self.block_size);
             for (at, blocks) in [(0, 1), (4, 1), (8, table_blocks)] {
                 self.claim(self.groups[group].size(at, 4), blocks)?;
@@ -100,6 +114,7 @@ impl Image<'_> {
             if group > 0 && self.has_backup(group) {
                 self.check_backup(group, &mut fields)?;
             }
+            self.check_copied_descriptors(group, &mut fields)?;
         }
         check(&mut fields, "free blocks", self.superblock.number(0x0c, 4), free[0]);
         check(&mut fields, "free inodes", self.superblock.number(0x10, 4), free[1]);
@@ -126,7 +141,7 @@ impl Image<'_> {
         check(fields, format_args!("{prefix}checksum of the superblock"), superblock.number(0x3fc, 4), right.into());
     }
 
-    /// Adds what a group's copies of the superblock and the descriptors state otherwise than the originals.
+    /// Adds what a group's copy of the superblock states otherwise than the original.
     fn check_backup(&mut self, group: usize, fields: &mut Vec<Field>) -> Result<(), Error> {
         let (prefix, start) = (format!("backup in group {group}: "), self.first_block(group) * self.block_size);
         let copy = Record::little(self.survey.take(start, 1024)?);
@@ -137,11 +152,15 @@ impl Image<'_> {
         fields.extend(lacking.map(|original| Field { value: Value::Number(0), ..original.clone() }));
         check(fields, format_args!("{prefix}free counts"), copy.number(0x0c, 8), self.superblock.number(0x0c, 8));
         self.check_superblock(&prefix, &copy, fields);
-        let size = self.descriptor_size();
-        for index in 0..self.groups.len() {
-            let copy = Record::little(self.survey.take(start + self.block_size + index * size, size)?);
+        Ok(())
+    }
+
+    fn check_copied_descriptors(&mut self, group: usize, fields: &mut Vec<Field>) -> Result<(), Error> {
+        let (size, (stored, block)) = (self.descriptor_size(), self.descriptors_in(group, self.groups.len()));
+        for (position, index) in stored.clone().enumerate().filter(|_| stored.start != group) {
+            let copy = Record::little(self.survey.take(block * self.block_size + position * size, size)?);
             if copy.bytes != self.groups[index].bytes {
-                let prefix = format!("{prefix}group {index}: ");
+                let prefix = format!("backup in group {group}: group {index}: ");
                 fields.extend(self.descriptor_fields(&prefix, index, &copy));
                 let counts =
                     [&copy.bytes[..0x12], &copy.bytes[0x18..0x1e], copy.bytes.get(0x38..0x3c).unwrap_or_default()];

@@ -30,12 +30,11 @@ const VOLUME: &[Slot] = &[
     Slot(318, 128, Text("publisher", Kind::Content)),
     Slot(446, 128, Text("preparer", Kind::Environment)),
     Slot(574, 128, Text("application", Kind::Content)),
-    Slot(813, 17, Text("creation time", Kind::Timestamp)),
-    Slot(830, 17, Text("modification time of the volume", Kind::Timestamp)),
-    Slot(847, 17, Text("expiry time", Kind::Timestamp)),
-    Slot(864, 17, Text("effective time", Kind::Timestamp)),
+    Slot(813, 68, Own),
     Slot(883, 512, Text("application data", Kind::Content)),
 ];
+
+const VOLUME_TIMES: [&str; 4] = ["creation time", "modification time of the volume", "expiry time", "effective time"];
 
 struct Image<'a> {
     survey: Survey<'a>,
@@ -63,8 +62,23 @@ pub(super) fn both_endian(record: &Record, at: usize, width: usize, fields: &mut
 }
 
 pub(super) fn short_time([year, month, day, hour, minute, second, zone]: [u8; 7]) -> Value {
-    let (year, zone) = (1900 + u16::from(year), 15 * i16::from(zone as i8));
-    Value::text(format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02} {zone:+} min"))
+    let (year, zone) = (1900 + u16::from(year), zone_name(zone));
+    Value::text(format!("{year}-{month:02}-{day:02} {hour:02}:{minute:02}:{second:02} {zone}"))
+}
+
+/// Sixteen digits, down to hundredths of a second, and a zone.
+fn long_time(stored: &[u8]) -> Value {
+    let mut text = stored[..16].to_vec();
+    for (at, mark) in [(14, b'.'), (12, b':'), (10, b':'), (8, b' '), (6, b'-'), (4, b'-')] {
+        text.insert(at, mark);
+    }
+    Value::text([&text[..], b" ", zone_name(stored[16]).as_bytes()].concat())
+}
+
+/// A zone is stored in quarters of an hour.
+fn zone_name(stored: u8) -> String {
+    let (sign, quarters) = (if (stored as i8) < 0 { '-' } else { '+' }, (stored as i8).unsigned_abs());
+    format!("{sign}{:02}{:02}", quarters / 4, quarters % 4 * 15)
 }
 
 fn read(bytes: &Bytes) -> Result<Container, Error> {
@@ -80,6 +94,9 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         let is_volume = matches!(descriptor.bytes[0], 1 | 2);
         image.archive.fields.extend(descriptor.fields(&prefix, if is_volume { VOLUME } else { &[] }));
         if is_volume {
+            for (name, stored) in VOLUME_TIMES.iter().zip(descriptor.bytes[813..].chunks(17)) {
+                image.archive.add_field(format!("{prefix}{name}"), Kind::Timestamp, long_time(stored));
+            }
             end = SECTOR * both_endian(&descriptor, 80, 4, &mut image.archive.fields);
             check(
                 &mut image.archive.fields,

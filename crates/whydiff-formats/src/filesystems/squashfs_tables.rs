@@ -32,9 +32,13 @@ impl Block {
                 bytes.shrink_to_fit();
                 return budget.spend(bytes.len() as u64).map(|()| bytes.into());
             }
-            other => {
-                return Err(Error::Rejected(format!("its compressor, {}, is not read", other.unwrap_or("unknown"))));
+            Some("lzo") => {
+                let mut room = vec![0; LARGEST_BLOCK];
+                let size = lzokay::decompress::decompress(&self.stored, &mut room);
+                let size = size.map_err(|error| Error::Rejected(format!("a block is not valid LZO ({error:?})")))?;
+                return budget.spend(size as u64).map(|()| Bytes::copy_from_slice(&room[..size]));
             }
+            _ => return Err(Error::Rejected("its compressor is not known".into())),
         };
         match codec.unpack(&self.stored, 4 * self.stored.len() as u64, budget)? {
             (bytes, used) if used == self.stored.len() && bytes.len() <= LARGEST_BLOCK => Ok(bytes),

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use bstr::ByteSlice;
 use whydiff_disasm::{Decoder, Form, Instruction, Reference, Role};
 
 use super::program::Program;
@@ -71,7 +72,29 @@ impl<'a> Decoded<'a> {
         let (address, code) = (range.start, program.section_at(range.start).map_or(&[][..], |section| section.stored(range)));
         let (mut blanked, mut references, mut instructions) = (code.to_vec(), Vec::new(), Vec::new());
         decoder.scan_and_split(code, address, &mut blanked, &mut references, &mut instructions);
-        Self { address, code, blanked, references, instructions }
+        let mut decoded = Self { address, code, blanked, references, instructions };
+        if program.indexes_from_base && decoded.references.iter().any(|reference| reference.target == program.base) {
+            decoded.add_references_from_base(program, decoder);
+        }
+        decoded
+    }
+
+    /// Takes the displacement of an operand like `0x6c94(%rdx,%rax,4)` for an offset, if a section is there.
+    fn add_references_from_base(&mut self, program: &Program, decoder: &mut Decoder) {
+        let mut text = String::new();
+        for &instruction in self.instructions.iter().filter(|instruction| instruction.length >= 7) {
+            text.clear();
+            decoder.write(self.code, self.address, instruction, None, &mut text);
+            let operand = text.split_once("(%r").filter(|(_, rest)| !rest.starts_with("sp") && rest.split(')').next().is_some_and(|registers| registers.contains(',')));
+            let digits = operand.and_then(|(before, _)| before.rsplit_once("0x")).filter(|(before, _)| !before.ends_with('-'));
+            let Some(offset) = digits.and_then(|(_, digits)| u32::from_str_radix(digits, 16).ok()) else { continue };
+            let (target, bytes) = (program.base.wrapping_add(offset.into()), &mut self.blanked[instruction.range()]);
+            if let Some(at) = bytes.find(offset.to_le_bytes()).filter(|_| program.section_at(target).is_some()) {
+                bytes[at..at + 4].fill(0);
+                self.references.push(Reference { offset: instruction.offset, role: Role::Address, target });
+            }
+        }
+        self.references.sort_by_key(|reference| reference.offset);
     }
 
     /// Each instruction with its bytes, in which the bits of references are zero.

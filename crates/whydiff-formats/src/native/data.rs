@@ -100,7 +100,7 @@ impl Lister<'_> {
             self.zeros(count, true);
         } else if count > 0 {
             self.line(count);
-            self.listing.add(format_args!("{count} zeros"));
+            self.listing.add(format_args!("zeros: {count}"));
         }
     }
 

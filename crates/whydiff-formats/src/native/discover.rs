@@ -16,18 +16,26 @@ struct Use {
 }
 
 pub(super) fn discover(program: &mut Program, decoder: Option<&Maker>) {
-    let uses = decoder.map(|decoder| uses(program, decoder)).unwrap_or_default();
+    let mut uses = decoder.map(|decoder| uses(program, decoder)).unwrap_or_default();
     let notes = program.notes.values().flatten().chain(program.tables.iter().flat_map(|table| &table.rows));
     let stated = notes.flat_map(|note| &note.targets).filter(|target| target.0 != LAST_BYTE).map(|target| target.1);
     let pointed = program.pointers.values().map(|pointer| pointer.target);
     let known = stated.chain(pointed).chain(program.names.keys().copied()).chain(program.offset_tables.iter().copied());
     program.cuts = known.chain(uses.iter().map(|found| found.target)).collect();
-    for Use { function, role, target } in uses {
-        match (role, program.is_code(target)) {
-            (Role::Call, true) => _ = program.starts.insert(target),
-            (Role::Address | Role::Possible, true) => absolute_jump_table(program, target),
-            (Role::Address, false) => relative_jump_table(program, target, &function),
-            _ => {}
+    let called = uses.iter().filter(|found| found.role == Role::Call).map(|found| found.target);
+    let is_after_gap = |&address: &u64| address % 16 == 0 && matches!(program.number(address.wrapping_sub(1), 1), Some(0x90 | 0xc3 | 0xcc));
+    let pointed = program.pointers.values().map(|pointer| pointer.target).filter(is_after_gap);
+    let starts: Vec<_> = called.chain(pointed).filter(|&start| program.is_code(start)).collect();
+    program.starts.extend(starts);
+    lone_pointers_in_code(program);
+    uses.retain(|found| found.role != Role::Call);
+    uses.sort_unstable_by_key(|found| (found.target, found.function.start));
+    uses.dedup_by_key(|found| (found.target, found.function.start));
+    for Use { function, target, .. } in uses {
+        match program.is_code(target) {
+            true if function.contains(&target) => table_in_code(program, target, &function),
+            true => {}
+            false => relative_jump_table(program, target, &function),
         }
     }
     while let Some(table) = program.offset_tables.pop() {
@@ -54,17 +62,44 @@ fn uses(program: &Program, decoder: &Maker) -> Vec<Use> {
     functions(program).into_par_iter().map_init(decoder, of_function).flatten_iter().collect()
 }
 
-/// Where each word lies from `start` to the next thing that is referred to.
-fn words(program: &Program, start: u64) -> impl Iterator<Item = u64> + use<> {
+/// From `start` to the next thing that is referred to.
+fn extent(program: &Program, start: u64) -> Range<u64> {
     let end = start + program.rest(start).len() as u64;
-    let end = program.cuts.range(start..end).find(|&&cut| cut > start).map_or(end, |&cut| cut);
-    (start..end.saturating_sub(3)).step_by(4)
+    start..program.cuts.range(start..end).find(|&&cut| cut > start).map_or(end, |&cut| cut)
 }
 
-fn absolute_jump_table(program: &mut Program, start: u64) {
-    let count = words(program, start).take_while(|address| program.pointers.contains_key(address)).count();
-    if count > 0 {
-        program.data_in_code.insert(start, start + 4 * count as u64);
+fn words(program: &Program, start: u64) -> impl Iterator<Item = u64> + use<> {
+    (start..extent(program, start).end.saturating_sub(3)).step_by(4)
+}
+
+/// Only `movabs` has room for an address of eight bytes.
+fn lone_pointers_in_code(program: &mut Program) {
+    let is_lone = |address: u64| program.is_code(address) && !matches!(program.number(address.wrapping_sub(1), 1), Some(0xa0..=0xa3 | 0xb8..=0xbf));
+    let wide = program.pointers.iter().filter(|(address, pointer)| pointer.width == 8 && is_lone(**address));
+    let ranges: Vec<_> = wide.map(|(&address, _)| (address, address + 8)).collect();
+    program.data_in_code.extend(ranges);
+}
+
+/// A jump table of addresses or offsets at the end of a function, or the table of bytes after one.
+fn table_in_code(program: &mut Program, start: u64, function: &Range<u64>) {
+    let mut end = start;
+    for address in words(program, start) {
+        let target = program.base.wrapping_add(program.number(address, 4).unwrap_or(0));
+        if program.indexes_from_base && (function.start..start).contains(&target) && !program.pointers.contains_key(&address) {
+            program.add_pointer(address, "offset of", 4, target);
+        } else if !program.pointers.contains_key(&address) {
+            break;
+        }
+        end = address + 4;
+    }
+    let before = program.data_in_code.range(function.start..start).next_back();
+    if end == start && before.is_some_and(|(_, &end)| end == start) {
+        let length = program.rest(start).iter().take((function.end - start) as usize).take_while(|&&byte| byte != 0xcc).count();
+        end = start + length as u64;
+        end = program.cuts.range(start..end).find(|&&cut| cut > start).map_or(end, |&cut| cut);
+    }
+    if end > start {
+        program.data_in_code.entry(start).or_insert(end);
     }
 }
 
@@ -79,18 +114,23 @@ fn relative_jump_table(program: &mut Program, start: u64, function: &Range<u64>)
     }
 }
 
+/// Tables for C++ exceptions are packed, so an offset may be anywhere. There it must lead to a function or nearby.
 fn offset_table(program: &mut Program, start: u64) {
-    for address in words(program, start) {
-        if program.pointers.range(address.saturating_sub(7)..address + 4).any(|(at, found)| at + found.width > address) {
+    let (mut address, end) = (start, extent(program, start).end);
+    while address + 4 <= end && !program.is_shown(address) && !program.is_shown(address + 3) {
+        let target = program.base.wrapping_add(program.number(address, 4).unwrap_or(0));
+        let is_taken = program.pointers.range(address.saturating_sub(7)..address + 4).any(|(at, found)| at + found.width > address);
+        let is_near = target > start && target - start < 256 && !program.is_shown(target);
+        let is_likely = address % 4 == 0 && start % 4 == 0 || is_near || program.starts.contains(&target);
+        if is_taken || !is_likely || program.section_at(target).is_none() {
+            address += 1;
             continue;
         }
-        let target = program.base.wrapping_add(program.number(address, 4).unwrap_or(0));
-        if program.section_at(target).is_some() {
-            program.add_pointer(address, "offset of", 4, target);
-            if program.cuts.insert(target) && !program.is_code(target) {
-                program.offset_tables.push(target);
-            }
+        program.add_pointer(address, "offset of", 4, target);
+        if program.cuts.insert(target) && !program.is_code(target) {
+            program.offset_tables.push(target);
         }
+        address += 4;
     }
 }
 

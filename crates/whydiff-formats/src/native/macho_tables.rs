@@ -36,6 +36,8 @@ pub(super) fn symbols(
     let table = survey.take(command.size(8, 4), (8 + width) * command.size(12, 4))?;
     let (strings_at, mut entries) = (command.size(16, 4), Vec::new());
     let strings = survey.peek(strings_at, command.size(20, 4))?;
+    // Apple's linker starts the table with a space.
+    survey.take(strings_at, usize::from(strings.starts_with(b" \0")))?;
     for entry in table.chunks(8 + width) {
         let entry = Record { bytes: table.slice_ref(entry), ..command.clone() };
         let name =

@@ -117,9 +117,9 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     }
     let (alignment, file_alignment) = (optional.size(32, 4).max(1), optional.size(36, 4).max(1));
     let (mut next_address, mut next_offset) = (optional.size(60, 4).next_multiple_of(alignment), optional.size(60, 4));
-    let (mut program, mut totals) = (Program::default(), [[0, 0]; 3]);
+    let (mut program, mut totals) = (Program::default(), [[0; 3]; 3]);
     let mut offsets = Vec::new();
-    program.base = base;
+    (program.base, program.indexes_from_base) = (base, header.number(4, 2) == 0x8664);
     let is_managed = directories.get(14).is_some_and(|&[address, _]| address != 0);
     for (header, name) in headers.iter().zip(distinct(names.into_iter())) {
         let [size, address, stored, offset] = [8, 12, 16, 20].map(|at| header.size(at, 4));
@@ -132,16 +132,21 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         let is_sized = size > 0 && stored == used.next_multiple_of(file_alignment);
         file.add_derived(format!("size of {name}"), is_sized, Value::text(format!("{size}, stored in {stored}")));
         (next_address, next_offset) = ((address + size).next_multiple_of(alignment), next_offset.max(offset + stored));
-        // Linkers add up either the stored sizes or those in memory.
+        // Linkers add up the stored sizes or those in memory, with debug information or without.
         for (total, flag) in totals.iter_mut().zip([HOLDS_CODE, HOLDS_DATA, HOLDS_ZEROS]) {
             if header.number(36, 4) & flag != 0 {
-                *total = [total[0] + stored, total[1] + size.next_multiple_of(file_alignment)];
+                let loaded = if name.starts_with(".debug") { 0 } else { stored };
+                *total = [total[0] + stored, total[1] + size.next_multiple_of(file_alignment), total[2] + loaded];
             }
         }
         let is_code = header.number(36, 4) & HOLDS_CODE != 0 && !is_managed;
         let (address, bytes) = (base.wrapping_add(address as u64), survey.take(offset, used)?);
         program.add_section(Section { name, address, size: size.max(used) as u64, bytes, is_code }, &mut file);
         offsets.push(offset);
+        // lld fills the rest of a code section with traps.
+        if is_code && survey.peek(offset + used, stored - used).is_ok_and(|rest| rest.iter().all(|&byte| byte == 0xcc)) {
+            survey.take(offset + used, stored - used)?;
+        }
     }
     let starts_section = |at: usize| headers.iter().any(|header| header.size(12, 4) == optional.size(at, 4));
     for (name, at, is_right) in [

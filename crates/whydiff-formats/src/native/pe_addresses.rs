@@ -1,11 +1,14 @@
 //! The tables of a PE file that say where addresses are: relocations, unwinding, guards and resources.
 
+use foldhash::HashSet;
+
 use super::pe_tables::Tables;
 use super::program::{LAST_BYTE, Note};
 use crate::record::hex;
 
 /// Type, name and language.
 const RESOURCE_LEVELS: usize = 3;
+const IS_CHAINED: usize = 0x20;
 
 impl Tables<'_> {
     pub(super) fn add_offset_table(&mut self, address: usize) {
@@ -51,29 +54,33 @@ impl Tables<'_> {
         let table = self.take(address, size).filter(|_| size % stride == 0)?;
         let entries = || (0..size).step_by(stride);
         entries().map(|at| table.size(at, 4)).is_sorted().then_some(())?;
+        let own: HashSet<_> = table.bytes.chunks(stride).collect();
         for at in entries() {
             let (start, second) = (self.absolute(table.size(at, 4)), table.size(at + 4, 4));
             let note = match stride {
-                12 => self.x64_unwinding(table.size(at + 8, 4))?.with(LAST_BYTE, self.absolute(second).wrapping_sub(1)),
+                12 => self.x64_unwinding(table.size(at + 8, 4), &own)?.with(LAST_BYTE, self.absolute(second).wrapping_sub(1)),
                 _ if second % 4 != 0 => Note::new(format!("unwinding {second:#x}")),
                 _ => self.arm64_unwinding(second)?,
             };
-            self.program.starts.insert(start);
+            // A chained entry is for a later part of a function.
+            if stride != 12 || self.peek(table.size(at + 8, 4), 1)?.size(0, 1) & IS_CHAINED == 0 {
+                self.program.starts.insert(start);
+            }
             self.program.add_note(start, note);
         }
         Some(true)
     }
 
-    fn x64_unwinding(&mut self, address: usize) -> Option<Note> {
+    fn x64_unwinding(&mut self, address: usize, entries: &HashSet<&[u8]>) -> Option<Note> {
         const HAS_HANDLER: usize = 0x18;
-        const IS_CHAINED: usize = 0x20;
         let head = self.peek(address, 4)?;
         let length = 4 + 2 * head.size(2, 1).next_multiple_of(2);
         let note = Note::new(format!("unwinding {}", hex(&self.take(address, length)?.bytes)));
         if head.size(0, 1) & IS_CHAINED != 0 {
             let parent = self.take(address + length, 12)?;
             let [start, end, rules] = [0, 4, 8].map(|at| self.absolute(parent.size(at, 4)));
-            return Some(note.with(", then as from ", start).with(LAST_BYTE, end.wrapping_sub(1)).with(" by ", rules));
+            let (note, is_entry) = (note.with(", then as at ", start), entries.contains(&parent.bytes[..]));
+            return Some(if is_entry { note } else { note.with(LAST_BYTE, end.wrapping_sub(1)).with(" by ", rules) });
         }
         if head.size(0, 1) & HAS_HANDLER == 0 { Some(note) } else { self.with_handler(note, address + length) }
     }

@@ -64,6 +64,8 @@ pub(super) struct Program {
     pub(super) pointers: BTreeMap<u64, Pointer>,
     /// Whether `pointers` has every absolute address in the code.
     pub(super) relocates_code: bool,
+    /// Whether code may load `base`, and reach tables by their distance from it.
+    pub(super) indexes_from_base: bool,
     /// What tables say about an address. It is listed there.
     pub(super) notes: BTreeMap<u64, Vec<Note>>,
     /// The start and end of each stretch that a table, a note or a field shows.
@@ -114,7 +116,9 @@ impl Program {
     }
 
     pub(super) fn add_name(&mut self, address: u64, name: &[u8]) {
-        self.names.entry(address).or_insert_with(|| shortened(crate::text::printable(name).into()));
+        // Mach-O puts an underscore before every name.
+        let name = name.strip_prefix(b"_").filter(|name| name.starts_with(b"_Z") || name.starts_with(b"_R")).unwrap_or(name);
+        self.names.entry(address).or_insert_with(|| shortened(crate::elf::demangle(name).into()));
     }
 
     pub(super) fn add_note(&mut self, address: u64, note: Note) {
@@ -141,6 +145,10 @@ impl Program {
     pub(super) fn section_at(&self, address: u64) -> Option<&Section> {
         let (_, &position) = self.by_address.range(..=address).next_back()?;
         Some(&self.sections[position]).filter(|section| section.range().contains(&address))
+    }
+
+    pub(super) fn is_shown(&self, address: u64) -> bool {
+        self.shown.range(..=address).next_back().is_some_and(|(_, &end)| address < end)
     }
 
     pub(super) fn is_code(&self, address: u64) -> bool {

@@ -24,6 +24,7 @@ const LEAD: &[Slot] = &[
     Slot(8, 2, Meaning::Number("architecture number", Kind::Content)),
     Slot(10, 66, Meaning::Text("name in the lead", Kind::Content)),
 ];
+const PAYLOAD: &str = "payload.cpio";
 const FILE_SIZES: u32 = 1028;
 const FILE_DIGESTS: u32 = 1035;
 const DIRECTORY_INDEXES: u32 = 1116;
@@ -52,14 +53,17 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
     let header = Header::read(bytes, &mut cursor)?;
     let payload = bytes.slice(cursor.position..);
     let stream = Input { bytes: payload.clone(), ..Input::default() };
-    // The stated size and digest of the unpacked payload cannot be checked without it.
     let unpacked = match crate::open(&stream, budget) {
-        Ok(Artifact::Container(Container { shape: Shape::Stream, members, .. })) => {
-            members.first().and_then(|member| member.content.at_hand().cloned())
+        Ok(Artifact::Container(Container { shape: Shape::Stream, members, fields, slack, compressed, .. })) => {
+            package.fields.extend(fields);
+            package.slack.extend(slack);
+            let digests: String = compressed.iter().map(|data| format!("SHA-256 {}\n", Measure::Sha256.of(data))).collect();
+            package.add_view("compressed payload", ViewRole::EncodingOf(PAYLOAD.into()), Some(Kind::Compression), digests);
+            members.first().map_or(Ok(Bytes::new()), |member| member.content.load(budget))?
         }
-        _ => None,
+        Err(error) if error.is_trouble() || matches!(error, Error::TooLarge(_)) => return Err(error),
+        _ => payload.clone(),
     };
-    let unpacked = unpacked.unwrap_or(payload.clone());
 
     for Tag { number, data } in &signatures.tags {
         let (label, right) = match number {
@@ -94,16 +98,7 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
     if !is_zero(padding) {
         package.add_slack("padding after the signatures", bytes.slice_ref(padding));
     }
-    let ending = match crate::identify(&stream).name {
-        "gzip" => ".gz",
-        "xz" => ".xz",
-        "zstd" => ".zst",
-        "bzip2" => ".bz2",
-        "lzma" => ".lzma",
-        _ => "",
-    };
-    package.add_field("payload format", Kind::Compression, Value::text(format!("cpio{ending}")));
-    package.add_part("payload.cpio", payload);
+    package.add_part(PAYLOAD, unpacked);
     Ok(package)
 }
 

@@ -108,21 +108,16 @@ impl<'a> Alignment<'a> {
             lines.join_unique(|side, line| Some(keys[side][line]));
             lines.join_unique(|side, line| Some(&words[side][line]));
         }
-        for hunk in hunks.iter().filter(|hunk| hunk.all(|range| !range.is_empty())) {
-            if hunk.old.len() == hunk.new.len() {
-                align::steps(hunk).for_each(|step| _ = lines.join(step));
-                continue;
-            }
-            let mut next = hunk.new.start;
-            for old in hunk.old.clone() {
-                let vote = self.votes.get(&Spot { view: pair.old.position, line: old }).map(|spot| spot.line);
-                if let Some(new) = vote.filter(|new| (next..hunk.new.end).contains(new)) {
-                    lines.join(Pair::new(old, new));
-                    next = new + 1;
-                }
-            }
-            lines.join(hunk.as_ref().map(|range| range.start));
+        let replaced = || hunks.iter().filter(|hunk| hunk.all(|range| !range.is_empty()));
+        for hunk in replaced().filter(|hunk| hunk.old.len() == hunk.new.len()) {
+            align::steps(hunk).for_each(|step| _ = lines.join(step));
         }
+        for old in hunks.iter().flat_map(|hunk| hunk.old.clone()) {
+            if let Some(new) = self.votes.get(&Spot { view: pair.old.position, line: old }) {
+                lines.join(Pair::new(old, new.line));
+            }
+        }
+        replaced().for_each(|hunk| _ = lines.join(hunk.as_ref().map(|range| range.start)));
         Aligned { hunks, partners: (0..lengths.old).map(|old| lines.partner(Side::Old, old)).collect() }
     }
 }

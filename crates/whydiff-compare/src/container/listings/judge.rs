@@ -12,16 +12,16 @@ const WIDEST_ALIGNMENT: u64 = 64;
 
 #[derive(Default)]
 pub(super) struct Verdict {
-    /// The lines whose words differ.
-    pub(super) reworded: Vec<Hunk>,
-    /// How many paired lines have an address or padding that does not follow.
-    pub(super) misdirected: usize,
-    /// Both of those.
+    /// The lines that differ in their words or in an address that does not follow, or that stand elsewhere.
     pub(super) hunks: Vec<Hunk>,
-    /// Those and the lines in which something follows.
+    /// The lines within those that replace one with a string, and in which all else follows.
+    pub(super) restrung: Vec<Pair<usize>>,
+    /// How many lines are the same and stand elsewhere.
+    pub(super) displaced: usize,
+    /// Whether those are all strings.
+    pub(super) are_strings_displaced: bool,
+    /// The hunks, and the lines in which something follows.
     pub(super) unfolded: Vec<Hunk>,
-    /// Whether strings only changed places.
-    pub(super) is_reordered: bool,
     /// Whether a mask of the user's hides a difference.
     pub(super) is_masked: bool,
     /// How many addresses follow.
@@ -34,9 +34,9 @@ pub(super) fn judge(alignment: &Alignment<'_>, pair: Pair<Option<&Listing<'_>>>)
     let lengths = pair.map(|listing| listing.map_or(0, |listing| listing.words.len()));
     let Some((pair, aligned)) = pair.transpose().and_then(|pair| Some((pair, alignment.of(pair.old.position)?))) else {
         let all = vec![lengths.map(|length| 0..length)];
-        return Verdict { reworded: all.clone(), hunks: all.clone(), unfolded: all, ..Verdict::default() };
+        return Verdict { hunks: all.clone(), unfolded: all, ..Verdict::default() };
     };
-    let mut verdict = Verdict { reworded: aligned.hunks.clone(), is_reordered: lengths.is_same(), ..Verdict::default() };
+    let mut verdict = Verdict { are_strings_displaced: true, ..Verdict::default() };
     let hunks = aligned.hunks.iter().map(Some).chain([None]);
     for (run, hunk) in align::equal_runs(&aligned.hunks, lengths).zip(hunks) {
         for step in align::steps(&run) {
@@ -52,20 +52,16 @@ pub(super) fn judge(alignment: &Alignment<'_>, pair: Pair<Option<&Listing<'_>>>)
         let Some(hunk) = hunk else { break };
         align::push_joined(hunk.clone(), &mut verdict.hunks);
         align::push_joined(hunk.clone(), &mut verdict.unfolded);
-        for old in hunk.old.clone() {
-            let (words, new) = (&pair.old.words[old], aligned.partners[old]);
-            let is_moved = new.is_some_and(|new| *words == pair.new.words[new]);
-            verdict.is_reordered &= is_moved && words.starts_with(b"\"");
-            // Only a line with a string may pass for noise or for moved, so there the rest must be checked too.
-            if words.contains(&b'"') {
-                match new {
-                    Some(new) => _ = verdict.check(alignment, pair, Pair::new(old, new)),
-                    None => verdict.misdirected += usize::from(!pair.old.targets_of(old).is_empty()),
-                }
+        for step in hunk.old.clone().filter_map(|old| Some(Pair::new(old, aligned.partners[old]?))) {
+            let words = pair.zip(step).map(|(listing, line)| &listing.words[line]);
+            if words.is_same() && verdict.check(alignment, pair, step) {
+                verdict.displaced += 1;
+                verdict.are_strings_displaced &= words.old.starts_with(b"\"");
+            } else if !words.is_same() && words.all(|words| words.contains(&b'"')) && verdict.check(alignment, pair, step) {
+                verdict.restrung.push(step);
             }
         }
     }
-    verdict.is_reordered &= verdict.misdirected == 0;
     verdict
 }
 
@@ -85,7 +81,6 @@ impl Verdict {
             }
         };
         if references.old.len() != references.new.len() || !align::steps(&references).all(follows) || !is_padding(lines) {
-            self.misdirected += 1;
             return false;
         }
         self.moved += moved;

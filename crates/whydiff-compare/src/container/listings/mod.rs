@@ -16,7 +16,7 @@ use whydiff_formats::{View, ViewRole};
 use self::alignment::Alignment;
 use self::judge::Verdict;
 use self::space::{Listing, Space};
-use crate::align::{self, Hunk, Matching};
+use crate::align::{self, Matching};
 use crate::engine::Context;
 use crate::finding::fingerprint;
 use crate::recognise::Explanation;
@@ -101,19 +101,13 @@ fn describe(pair: Pair<Option<&Listing<'_>>>, verdict: &Verdict, is_unfolded: bo
     let changed: Vec<_> = verdict.hunks.iter().map(|hunk| align::slices(words, hunk)).collect();
     change.fingerprint = fingerprint(((known.layout.unit != Unit::Unnamed).then_some(&known.view.name), &changed));
 
-    let is_quoted = |line: &&[u8]| line.contains(&b'"');
-    let mut explanation = Explanation { unexplained: Pair::both(verdict.misdirected), ..Explanation::default() };
-    for hunk in &verdict.reworded {
-        let lines = lines_of(words, hunk);
-        let (strings, others): (Pair<Vec<_>>, Pair<usize>) = (
-            lines.as_ref().map(|lines| lines.iter().copied().filter(is_quoted).collect()),
-            lines.as_ref().map(|lines| lines.iter().filter(|line| !is_quoted(line)).count()),
-        );
-        explanation.add(strings.as_ref().map(Vec::as_slice));
-        explanation.unexplained = explanation.unexplained.zip(others).map(|(strings, others)| strings + others);
+    let mut left = Pair::from_fn(|side| changed.iter().map(|lines| lines[side].len()).sum::<usize>() - verdict.displaced);
+    for step in &verdict.restrung {
+        let explanation = Explanation::of_strings(words.zip(*step).map(|(words, line)| &words[line][..]));
+        left = left.map(|count| count - usize::from(explanation.is_complete()));
+        explanation.noise.into_iter().for_each(|evidence| change.node.blame(evidence));
     }
-    let Explanation { noise, unexplained: Pair { old, new } } = explanation;
-    noise.into_iter().for_each(|evidence| change.node.blame(evidence));
+    let Pair { old, new } = left;
     let fate = match pair {
         Pair { old: None, .. } => "added",
         Pair { new: None, .. } => "removed",
@@ -121,18 +115,17 @@ fn describe(pair: Pair<Option<&Listing<'_>>>, verdict: &Verdict, is_unfolded: bo
     };
     let counted = |count, noun, fate| Evidence::counted(Kind::Content, count, noun, fate);
     match known.layout.unit {
-        _ if old + new == 0 => {}
-        Unit::Lines(noun) if verdict.is_reordered => change.node.blame(Evidence::reordered(old, noun)),
+        _ if old + new + verdict.displaced == 0 => {}
+        Unit::Lines(noun) if old + new == 0 && verdict.are_strings_displaced => {
+            change.node.blame(Evidence::reordered(verdict.displaced, noun));
+        }
         Unit::Lines(noun) => {
-            let counts = [(old.min(new), "changed"), (new.saturating_sub(old), "added"), (old.saturating_sub(new), "removed")];
+            let (added, removed) = (new.saturating_sub(old), old.saturating_sub(new));
+            let counts = [(old.min(new), "changed"), (added, "added"), (removed, "removed"), (verdict.displaced, "moved")];
             change.real.extend(counts.into_iter().filter(|found| found.0 > 0).map(|(count, fate)| counted(count, noun, fate)));
         }
         Unit::Named(noun) => change.real.push(counted(1, noun, fate)),
         Unit::Unnamed => change.real.push(counted(1, "function", fate)),
     }
     change
-}
-
-fn lines_of<'w>(words: Pair<&'w [std::borrow::Cow<'_, [u8]>]>, hunk: &Hunk) -> Pair<Vec<&'w [u8]>> {
-    align::slices(words, hunk).map(|lines| lines.iter().map(|line| &line[..]).collect())
 }
