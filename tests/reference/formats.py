@@ -21,10 +21,12 @@ MAKERS = [
     "mksquashfs {tree} image -comp xz -b 8192",
     "mksquashfs {tree} image -comp zstd -no-fragments",
     "mksquashfs {tree} image -comp lz4",
+    "mksquashfs {tree} image -comp lzo",
     "genisoimage -R -J -o image {tree}",
     "mke2fs -t ext2 -b 1024 -d {tree} image 20M",
     "mke2fs -t ext4 -b 4096 -d {tree} image 20M",
     "mke2fs -t ext4 -O inline_data -d {tree} image 20M",
+    "mke2fs -t ext4 -b 1024 -g 256 -O meta_bg,^resize_inode,^has_journal -d {tree} image 20M",
     "(cd {tree} && find . | cpio -o -H newc) > image",
 ]
 
@@ -35,25 +37,39 @@ def show(*path: str | Path) -> str:
     return shown.partition("\n")[2]
 
 
-def instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    """Those of inner code objects first, as they are stored."""
+def code_objects(code: CodeType) -> Iterator[CodeType]:
+    """Inner ones first, as they are stored."""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from instructions(constant)
-    yield from dis.get_instructions(code)
+            yield from code_objects(constant)
+    yield code
+
+
+def check_lines(module: CodeType, shown: str) -> None:
+    tables = re.findall(r"\t\d+ starts it; (.*)", shown)
+    assert len(tables) == len(list(code_objects(module)))
+    for code, table in zip(code_objects(module), tables):
+        found = {int(offset, 16): int(line) for line, offset in re.findall(r"(-?\d+) at ([0-9a-f]+)", table)}
+        for offset, line in dis.findlinestarts(code):
+            assert found.get(offset) == line, (code, offset, line)
 
 
 def check_bytecode() -> None:
     count = 0
     for source in sorted(TREE.glob("*.py"))[:8]:
         py_compile.compile(str(source), "module.pyc")
-        expected = list(instructions(marshal.loads(Path("module.pyc").read_bytes()[16:])))
-        found = re.findall(r"^ +([A-Z][A-Z_0-9]+) (.*)", show("module.pyc"), re.MULTILINE)
+        module, shown = marshal.loads(Path("module.pyc").read_bytes()[16:]), show("module.pyc")
+        listed = [instruction for code in code_objects(module) for instruction in dis.get_instructions(code)]
+        expected = [instruction for instruction in listed if instruction.opname != "EXTENDED_ARG"]
+        found = re.findall(r"^ +[0-9a-f]+:  ([A-Z][A-Z_0-9]+) (.*)", shown, re.MULTILINE)
         assert [name for name, _ in found] == [instruction.opname for instruction in expected], source
         for (_, operand), instruction in zip(found, expected):
             if instruction.opcode in dis.hasname + dis.haslocal + dis.hasfree:
                 names = instruction.argval if isinstance(instruction.argval, tuple) else (instruction.argval,)
                 assert tuple(re.findall(r'"(.*?)"', operand)) == names, (source, operand, instruction)
+            elif instruction.opcode in dis.hasjrel + dis.hasjabs:
+                assert operand == f"to {instruction.argval:x}", (source, operand, instruction)
+        check_lines(module, shown)
         count += len(found)
     print(f"Python 3.{sys.version_info.minor}: {count} instructions agree")
 

@@ -108,6 +108,14 @@ def check_archive(whydiff: Path) -> None:
     ranking = json.loads(output(whydiff, "summarize", "--json", "-", "reports"))
     assert (ranking["reports"], ranking["same"], ranking["kinds"][0]["reports"]) == (3, 1, 2)
 
+    # The login ":" is this machine, without ssh.
+    Path("spread").mkdir()
+    flags = "--sshlogin : --transferfile {2} --transferfile {3} --cleanup --results spread/{1}.out".split()
+    job = f"{whydiff} --jobs 1 --timeout 600 --json - {{2}} {{3}}; [ $? -le 1 ]"
+    output("parallel", "--colsep", r"\t", *flags, job, stdin=pairs)
+    spread = json.loads(output(whydiff, "summarize", "--json", "-", *Path("spread").glob("*.out")))
+    assert (spread["reports"], spread["same"], spread["kinds"][0]["reports"]) == (3, 1, 2)
+
 
 def main() -> None:
     whydiff = Path(sys.argv[1]).resolve()

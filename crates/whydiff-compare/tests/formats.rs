@@ -1,10 +1,13 @@
 //! Each format names the right causes, and lets no byte hide behind another. `formats/make.py` makes the fixtures.
 
+#[path = "formats/folds.rs"]
+mod folds;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
 use whydiff_compare::Kind::{Code, Content, Order, Timestamp};
-use whydiff_compare::{Comparison, Kind, Node, Options, compare};
+use whydiff_compare::{Comparison, Kind, Node, Options, compare_bytes};
 use whydiff_formats::{Budget, Codec};
 
 const MOST_MUTATIONS: usize = 300;
@@ -15,11 +18,8 @@ fn fixture(format: &str, build: &str) -> Vec<u8> {
 }
 
 fn comparison(old: impl AsRef<[u8]>, new: impl AsRef<[u8]>) -> Comparison {
-    let folder = tempfile::tempdir().unwrap();
-    let paths = ["old", "new"].map(|name| folder.path().join(name));
-    std::fs::write(&paths[0], old).unwrap();
-    std::fs::write(&paths[1], new).unwrap();
-    compare(&paths[0], &paths[1], &Options::default()).unwrap()
+    let bytes = |content: &[u8]| bytes::Bytes::copy_from_slice(content);
+    compare_bytes(bytes(old.as_ref()), bytes(new.as_ref()), &Options::default()).unwrap()
 }
 
 fn kinds(comparison: &Comparison) -> Vec<Kind> {
@@ -70,20 +70,16 @@ fn check_accounting(format: &str) {
         }
         let after = account(&comparison(&base, &changed));
         assert!(!after.contains("reader failed"), "the reader fails on a change at {at:#x}");
-        after == before && !is_in_compressed_data(format, &later, at)
+        after == before && !cannot_be_recomputed(&later, &changed)
     });
     places.sort_unstable();
     assert!(places.is_empty(), "changes at {places:x?} go unnoticed");
 }
 
-/// A bit that a decompressor ignores follows from a changed payload, like the rest of its compressed data.
-fn is_in_compressed_data(format: &str, bytes: &[u8], at: usize) -> bool {
-    let is_within = |start: usize, codec: Codec| {
-        let stream = bytes::Bytes::copy_from_slice(&bytes[start..]);
-        codec.unpack(&stream, 0, &Budget::default()).is_ok_and(|(_, used)| at < start + used)
-    };
-    let codecs = [Codec::Gzip, Codec::Zlib];
-    ["apk", "squashfs"].contains(&format) && (0..=at).any(|start| codecs.iter().any(|&codec| is_within(start, codec)))
+/// A bit that a decompressor ignores follows from a changed payload, and an identifier from any change.
+fn cannot_be_recomputed(later: &[u8], changed: &[u8]) -> bool {
+    let is_excused = |cause: &whydiff_compare::Cause| cause.kind == Kind::Compression || cause.places == [["file identifier"]];
+    comparison(later, changed).causes.iter().all(is_excused)
 }
 
 macro_rules! formats {
@@ -131,6 +127,16 @@ formats! {
     squashfs_plain "squashfs-plain": [Timestamp], Content, "app.conf";
     iso "iso": [Timestamp], Content, "app.conf";
     ext2 "ext2": [Timestamp], Content, "app.conf";
+    ext4_meta "ext4-meta": [Timestamp], Content, "app.conf";
+    ext4_attributes "ext4-xattr": [Timestamp], Content, "app.conf";
+    squashfs_attributes "squashfs-xattr": [Timestamp], Content, "app.conf";
+    squashfs_lzo "squashfs-lzo": [Timestamp], Content, "app.conf";
+    ipk "ipk": [Timestamp], Content, "app.conf";
+    jmod "jmod": [Timestamp], Content, "app.conf";
+    rust_crate "crate": [Timestamp], Content, "app.conf";
+    rlib "rlib": [Timestamp], Code, "limit";
+    android "android": [Timestamp], Content, "XML";
+    pdf_packed "pdf-packed": [Timestamp], Content, "stream of object";
     ext4 "ext4": [Timestamp], Content, "app.conf";
 }
 

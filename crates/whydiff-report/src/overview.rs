@@ -58,7 +58,8 @@ pub(crate) fn short_place(root: &Node, place: &[String]) -> String {
 /// The first changed lines at a cause's first place.
 pub(crate) fn excerpt(root: &Node, cause: &Cause) -> Vec<String> {
     // A summary that gives the old and the new value needs no lines, and those at its place may be another cause's.
-    let gives_values = cause.summary.starts_with("The ") && cause.summary.contains(" from ") && !cause.summary.contains('…');
+    let gives_values =
+        cause.summary.starts_with("The ") && cause.summary.contains(" from ") && !cause.summary.contains('…');
     let Some(place) = cause.places.first().filter(|_| !gives_values) else { return Vec::new() };
     let nodes: Vec<_> = nodes_along(root, place).collect();
     let node = nodes.last().copied().unwrap_or(root);

@@ -10,7 +10,8 @@ use crate::{Evidence, Finding, Group, Kind, Node, Pair, Side, unified};
 /// moved, and each distance starts at a line of a function that changed. `file` holds those functions by now.
 pub(super) fn compare(texts: Pair<&[u8]>, file: &Node, is_unfolded: bool) -> Node {
     let is_code = |finding: &Finding| matches!(finding, Finding::Cause(found) if found.kind == Kind::Code);
-    let edited: HashSet<_> = file.children.iter().filter(|c| c.has_finding(&is_code)).map(|c| &c.names.old[..]).collect();
+    let edited: HashSet<_> =
+        file.children.iter().filter(|c| c.has_finding(&is_code)).map(|c| &c.names.old[..]).collect();
     let tables: Pair<Vec<_>> = texts.map(|text| text.lines().filter_map(|line| line.rsplit_once_str("\t")).collect());
     let is_edited = |name: &[u8]| edited.contains(&printable(name)[..]);
     let edits = tables.as_ref().map(|tables| {
@@ -41,7 +42,9 @@ pub(super) fn compare(texts: Pair<&[u8]>, file: &Node, is_unfolded: bool) -> Nod
         if old != new && (is_unfolded || !is_edited(name)) {
             for side in Side::BOTH {
                 shown[side].push(printable(name).into());
-                shown[side].extend(entries[side].iter().filter(|entry| **entry != b".").map(|entry| format!("  line {}", printable(entry))));
+                shown[side].extend(entries[side].iter().filter(|entry| **entry != b".").map(|entry| {
+                    format!("  {}{}", if split(entry).0.is_some() { "line " } else { "" }, printable(entry))
+                }));
             }
         }
     }
@@ -57,7 +60,8 @@ pub(super) fn compare(texts: Pair<&[u8]>, file: &Node, is_unfolded: bool) -> Nod
     if follows {
         node.follows("line tables of functions that moved", differing);
     } else {
-        let evidence = Evidence::counted(Kind::Content, differing, "function", "with the same code, elsewhere in the source");
+        let evidence =
+            Evidence::counted(Kind::Content, differing, "function", "with the same code, elsewhere in the source");
         node.blame(evidence.in_group(Group::of("source lines")));
     }
     if is_unfolded || !follows {

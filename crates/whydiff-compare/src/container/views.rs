@@ -64,7 +64,9 @@ fn join_causes(compared: &mut [(&View, Node)]) {
         .collect();
     if edits.len() > 1 {
         let group = Group::of(edits.iter().map(|edit| edit.group).collect::<Vec<_>>());
-        edits.iter_mut().for_each(|edit| **edit = Evidence::counted(Kind::Content, 1, "part", "changed").in_group(group));
+        edits
+            .iter_mut()
+            .for_each(|edit| **edit = Evidence::counted(Kind::Content, 1, "part", "changed").in_group(group));
     }
 }
 

@@ -218,7 +218,7 @@ RUST = """#![no_std]
 #[no_mangle] pub fn limit(x: u32) -> bool { x < %d }"""
 ANDROID = """mkdir -p res/xml; mv a.xml res/xml; echo '<manifest package="a.b"/>' > AndroidManifest.xml
     aapt package -M AndroidManifest.xml -S res -F a.zip; unzip -p a.zip res/xml/a.xml > out"""
-ATTRIBUTES = "setfattr -n user.built -v $SOURCE_DATE_EPOCH tree/notes; setfattr -n user.small -v x tree/etc/app.conf"
+ATTRIBUTES = "setfattr -n user.built -v \"$(date -d @$SOURCE_DATE_EPOCH +%F)\" tree/notes; setfattr -n user.small -v x tree/etc/app.conf"
 
 FORMATS: dict[str, Callable[[Build], bytes]] = {
     "json": lambda b: json.dumps({"z": [1, {"built": b.date, "a": None}, []], "limit": b.limit}, indent=1).encode(),
@@ -298,7 +298,7 @@ ANY = Build(1_600_000_000, 0)
 
 def native(script: str) -> Callable[[bool], bytes]:
     def make(is_grown: bool) -> bytes:
-        source = C % ("for (int k = 0; k < x; k++) { sink += k * x; sink ^= k; }" * is_grown)
+        source = C % ("for (int k = 0; k < x; k++) { sink += k * x; sink ^= k; }" if is_grown else "sink = x;")
         return ANY.run(script, a_c=source, s_tbd=STUBS, c_def="LIBRARY c.dll\nEXPORTS\nputs\n")
 
     return make

@@ -146,8 +146,14 @@ fn read_index(archive: &mut Container, offsets: &[u64]) {
             [words.as_bytes(), symbol, b" in ", &archive.members[member].name, b"\n"].concat()
         };
         let (listed, right): (HashSet<_>, HashSet<_>) = (entries.iter().collect(), defined.iter().collect());
-        let is_in_order = entries.iter().filter(|entry| right.contains(entry)).eq(defined.iter().filter(|entry| listed.contains(entry)));
-        let stated = entries.iter().filter(|entry| !is_in_order || !right.contains(entry)).flat_map(|entry| line("lists ", entry));
+        let is_in_order = entries
+            .iter()
+            .filter(|entry| right.contains(entry))
+            .eq(defined.iter().filter(|entry| listed.contains(entry)));
+        let stated = entries
+            .iter()
+            .filter(|entry| !is_in_order || !right.contains(entry))
+            .flat_map(|entry| line("lists ", entry));
         let lacking = defined.iter().filter(|entry| !listed.contains(entry)).flat_map(|entry| line("lacks ", entry));
         let text = stated.chain(lacking).collect();
         archive.views.push(View { name: "symbol index".into(), text, ..View::default() });

@@ -183,7 +183,10 @@ fn read_extras<const N: usize>(extras: &Bytes, label: &str, mut wide: [&mut u64;
         fields.push(match (id, data) {
             (ZIP64, _) => Field::derived(name, widen(data, &mut wide), raw),
             (ANDROID_ALIGNMENT, [_, _, padding @ ..]) => Field::derived(name, padding.iter().all(|&b| b == 0), raw),
-            (0x5455, [flags, times @ ..]) if let (times @ [_, ..], []) = times.as_chunks() && times.len() <= 3 => {
+            (0x5455, [flags, times @ ..])
+                if let (times @ [_, ..], []) = times.as_chunks()
+                    && times.len() <= 3 =>
+            {
                 let time = |stored: &[u8; 4]| Time::from_seconds(i32::from_le_bytes(*stored).into()).to_string();
                 let times = times.iter().map(time).collect::<Vec<_>>().join(", ");
                 let flags = if *flags == 1 { String::new() } else { format!(" (flags {flags})") };

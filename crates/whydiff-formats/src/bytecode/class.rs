@@ -161,7 +161,9 @@ fn bootstraps(mut cursor: Cursor<'_>, pool: &Pool) -> Result<Vec<(u16, Vec<u16>)
         }
     }
     let Some(mut table) = find_attribute(&mut cursor, pool, "BootstrapMethods")? else { return Ok(Vec::new()) };
-    (0..table.u16()?).map(|_| Ok((table.u16()?, (0..table.u16()?).map(|_| table.u16()).collect::<Result<_, _>>()?))).collect()
+    (0..table.u16()?)
+        .map(|_| Ok((table.u16()?, (0..table.u16()?).map(|_| table.u16()).collect::<Result<_, _>>()?)))
+        .collect()
 }
 
 impl Lister {
@@ -221,7 +223,8 @@ impl Lister {
         let mut found = Vec::new();
         if let Some(mut rest) = table {
             found = frames(&mut rest, &mut self.pool)?;
-            self.shown_frames = table.filter(|_| rest.rest().is_empty() && !found.is_empty()).map(|t| t.rest().as_ptr());
+            self.shown_frames =
+                table.filter(|_| rest.rest().is_empty() && !found.is_empty()).map(|t| t.rest().as_ptr());
         }
         self.origin += 1 << 34;
         self.offsets = self.code().list(code, found)?;

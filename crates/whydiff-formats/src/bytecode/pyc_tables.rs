@@ -20,7 +20,7 @@ pub(super) fn source_lines(version: Version, first_line: u32, table: &[u8]) -> R
                 (0, Some(cursor.signed(1)?), String::new())
             }
             10 => (cursor.u8()?.into(), Some(cursor.signed(1)?).filter(|&step| step != -128), String::new()),
-            _ => location(&mut cursor)?,
+            _ => location(&mut cursor, line)?,
         };
         line += step.unwrap_or(0);
         _ = match step {
@@ -35,8 +35,8 @@ pub(super) fn source_lines(version: Version, first_line: u32, table: &[u8]) -> R
     Ok(format!("{text}end at {offset:x}"))
 }
 
-/// One entry since 3.11: the length of its code, the step from the last line, and its columns.
-fn location(cursor: &mut Cursor<'_>) -> Result<(u64, Option<i64>, String), Error> {
+/// One entry since 3.11: the length of its code, the step from the last line, and its columns and last line.
+fn location(cursor: &mut Cursor<'_>, line: i64) -> Result<(u64, Option<i64>, String), Error> {
     let head = cursor.u8()?;
     let (form, length) = (head >> 3 & 15, 2 * (u64::from(head & 7) + 1));
     let signed = |number: i64| if number & 1 == 1 { -(number >> 1) } else { number >> 1 };
@@ -51,8 +51,9 @@ fn location(cursor: &mut Cursor<'_>) -> Result<(u64, Option<i64>, String), Error
         13 => (signed(low_first(cursor)?), String::new()),
         14 => {
             let (step, more_lines) = (signed(low_first(cursor)?), low_first(cursor)?);
-            let more = if more_lines == 0 { String::new() } else { format!(", {more_lines} lines on") };
-            (step, format!(" ({}-{}{more})", low_first(cursor)? - 1, low_first(cursor)? - 1))
+            let more =
+                if more_lines == 0 { String::new() } else { format!("; {} ends that", line + step + more_lines) };
+            (step, format!(" ({}-{}){more}", low_first(cursor)? - 1, low_first(cursor)? - 1))
         }
         _ => return Ok((length, None, String::new())),
     };
@@ -79,7 +80,8 @@ pub(super) fn handlers(table: &[u8]) -> Option<Vec<[u64; 4]>> {
         let is_plain = is_shortest && digits.last()? & HAS_MORE == 0 && digits.iter().enumerate().all(is_marked);
         is_plain.then(|| digits.iter().fold(0, |number, digit| number << 6 | u64::from(digit & 63)))
     };
-    let numbers: Vec<_> = table.split_inclusive(|byte| byte & HAS_MORE == 0).enumerate().map(number).collect::<Option<_>>()?;
+    let numbers: Vec<_> =
+        table.split_inclusive(|byte| byte & HAS_MORE == 0).enumerate().map(number).collect::<Option<_>>()?;
     let (entries, []) = numbers.as_chunks() else { return None };
     Some(entries.to_vec())
 }

@@ -137,7 +137,9 @@ fn functions(bytes: &[u8], mut code: Cursor<'_>, lines: &[(usize, &str)], module
         let start = code.position;
         let body = sized(&mut code)?;
         let heading = lines.get(lines.partition_point(|line| line.0 < start)).filter(|line| line.0 < body.end);
-        let (name, index) = heading.and_then(|line| split_heading(line.1)).map_or((None, None), |(name, index, _)| (name.strip_prefix("(func $"), Some(index)));
+        let (name, index) = heading
+            .and_then(|line| split_heading(line.1))
+            .map_or((None, None), |(name, index, _)| (name.strip_prefix("(func $"), Some(index)));
         let mut text = Listing::new(name.map_or(Unit::Unnamed, |_| Unit::Named("function")));
         index.into_iter().for_each(|index| text.label(index, "function"));
         annotate(&mut text, bytes, body, lines);

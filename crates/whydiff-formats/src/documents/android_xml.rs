@@ -70,7 +70,8 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
             }
         };
         lines.push(chunk.number(8, 4).to_string() + "\n");
-        let comment = if chunk.size(12, 4) == NONE { String::new() } else { format!(" <!-- {} -->", strings.at(chunk, 12)) };
+        let comment =
+            if chunk.size(12, 4) == NONE { String::new() } else { format!(" <!-- {} -->", strings.at(chunk, 12)) };
         _ = writeln!(text, "{indent}{line}{comment}");
     }
     for index in (0..strings.labels.len()).filter(|&index| !strings.is_used[index]).collect::<Vec<_>>() {
@@ -80,7 +81,12 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     document.add_view("XML", ViewRole::Structure, None, text);
     // Line numbers move only where elements come or go.
     document.add_encoding("line numbers", lines.len(), lines.concat().as_bytes());
-    document.add_view("order of the strings", ViewRole::EncodingOf("XML".into()), Some(Kind::Order), strings.labels.join("\n"));
+    document.add_view(
+        "order of the strings",
+        ViewRole::EncodingOf("XML".into()),
+        Some(Kind::Order),
+        strings.labels.join("\n"),
+    );
     survey.finish(end, &mut document);
     Ok(document)
 }
@@ -100,7 +106,12 @@ impl Strings {
             let units = length(&mut cursor, width)?;
             let stored = if width == 2 { 2 * units } else { length(&mut cursor, 1)? };
             let stored = cursor.take(stored)?;
-            let wide = || String::from_utf16(&stored.as_chunks().0.iter().map(|unit| u16::from_le_bytes(*unit)).collect::<Vec<_>>()).ok();
+            let wide = || {
+                String::from_utf16(
+                    &stored.as_chunks().0.iter().map(|unit| u16::from_le_bytes(*unit)).collect::<Vec<_>>(),
+                )
+                .ok()
+            };
             let text = if width == 2 { wide() } else { String::from_utf8(stored.into()).ok() };
             labels.push(match text.filter(|text| text.encode_utf16().count() == units) {
                 Some(text) => format!("{:?}", text.as_bytes().as_bstr()),
@@ -115,7 +126,9 @@ impl Strings {
     }
 
     fn label(&mut self, index: usize) -> String {
-        let Some(label) = self.labels.get(index) else { return if index == NONE { "none".into() } else { format!("string {index}") } };
+        let Some(label) = self.labels.get(index) else {
+            return if index == NONE { "none".into() } else { format!("string {index}") };
+        };
         self.is_used[index] = true;
         match self.resources.number(4 * index, 4) {
             0 => label.clone(),

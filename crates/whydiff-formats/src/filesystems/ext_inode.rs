@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::ext::{Image, checksum};
 use super::{assemble, check};
-use crate::record::Meaning::{Bits, Own, Seconds};
+use crate::record::Meaning::{Bits, Number, Own, Seconds};
 use crate::record::{Record, Slot, is_zero};
 use crate::text::printable;
 use crate::{Error, Field, Kind, Member, Stat, Time, Value};
@@ -108,6 +108,7 @@ impl Inode {
         }
         if let block @ 1.. = record.size(0x68, 4) {
             let start = image.claim(block, 1)?;
+            inode.attribute_header(image, block)?;
             inode.attributes(image, start + 32, start..start + image.block_size)?;
             inode.blocks += 1;
         }
@@ -238,6 +239,18 @@ impl Inode {
         Ok(())
     }
 
+    fn attribute_header(&mut self, image: &mut Image<'_>, block: usize) -> Result<(), Error> {
+        const HEADER: &[Slot] = &[Slot(4, 4, Number("number of files", Kind::Content)), Slot(16, 4, Own)];
+        let start = block * image.block_size;
+        let (header, whole) =
+            (Record::little(image.survey.share(start, 32)?), image.survey.peek(start, image.block_size)?);
+        self.fields.extend(header.fields("attribute block: ", HEADER));
+        let parts: [&[u8]; 4] = [&(block as u64).to_le_bytes(), &whole[..16], &[0; 4], &whole[20..]];
+        let right = image.seed.map_or(0, |seed| checksum(seed, &parts));
+        check(&mut self.fields, "checksum of the attributes", header.number(16, 4), right.into());
+        Ok(())
+    }
+
     /// Reads the attributes at `position`, whose values are placed from the start of `area`.
     fn attributes(&mut self, image: &mut Image<'_>, mut position: usize, area: Range<usize>) -> Result<(), Error> {
         const PREFIXES: [&str; 8] =
@@ -253,9 +266,22 @@ impl Inode {
                 space => (space, Kind::Content),
             };
             let prefix = PREFIXES.get(space).map_or(format!("{space}."), |prefix| (*prefix).into());
+            let name_hash = name.iter().fold(0u32, |hash, &byte| hash.rotate_left(5) ^ u32::from(byte));
+            let words = (0..value.len())
+                .step_by(4)
+                .map(|at| value[at..].iter().take(4).rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
+            let (stated, right) =
+                (entry.number(12, 4), words.fold(name_hash, |hash, word| hash.rotate_left(16) ^ word));
             let name = format!("attribute {prefix}{}", printable(&name));
-            let others = [&entry.bytes[4..8], &entry.bytes[12..]].concat();
-            self.fields.push(Field::new(format!("hash of the {name}"), kind, Value::Raw(others.into())));
+            check(&mut self.fields, format_args!("inode of the {name}"), entry.number(4, 4), 0);
+            // Within an inode the hash may be left out.
+            if stated != 0 {
+                self.fields.push(Field::derived(
+                    format!("{name}: hash"),
+                    stated == u64::from(right),
+                    Value::Bits(stated),
+                ));
+            }
             match &name[..] {
                 "attribute system.data" if self.is_folder() => self.listing.push(value_at..value_at + value.len()),
                 "attribute system.data" if !value.is_empty() => self.pieces.push((BLOCK_MAP.len() as u64, value)),

@@ -28,8 +28,11 @@ pub(super) struct Decoded<'a> {
 /// The extent of each function, with the padding after it.
 pub(super) fn functions(program: &Program) -> Vec<Range<u64>> {
     let mut functions = Vec::new();
-    for section in program.sections.iter().filter(|section| section.is_code && section.size == section.bytes.len() as u64) {
-        let starts = program.starts.range(section.range()).chain(program.names.range(section.range()).map(|name| name.0));
+    for section in
+        program.sections.iter().filter(|section| section.is_code && section.size == section.bytes.len() as u64)
+    {
+        let starts =
+            program.starts.range(section.range()).chain(program.names.range(section.range()).map(|name| name.0));
         let mut bounds: Vec<_> = starts.copied().chain([section.address, section.range().end]).collect();
         bounds.sort_unstable();
         bounds.dedup();
@@ -69,7 +72,8 @@ pub(super) fn list(program: &Program, decoder: &mut Decoder, function: Range<u64
 
 impl<'a> Decoded<'a> {
     pub(super) fn new(program: &'a Program, decoder: &mut Decoder, range: Range<u64>) -> Self {
-        let (address, code) = (range.start, program.section_at(range.start).map_or(&[][..], |section| section.stored(range)));
+        let (address, code) =
+            (range.start, program.section_at(range.start).map_or(&[][..], |section| section.stored(range)));
         let (mut blanked, mut references, mut instructions) = (code.to_vec(), Vec::new(), Vec::new());
         decoder.scan_and_split(code, address, &mut blanked, &mut references, &mut instructions);
         let mut decoded = Self { address, code, blanked, references, instructions };
@@ -85,8 +89,11 @@ impl<'a> Decoded<'a> {
         for &instruction in self.instructions.iter().filter(|instruction| instruction.length >= 7) {
             text.clear();
             decoder.write(self.code, self.address, instruction, None, &mut text);
-            let operand = text.split_once("(%r").filter(|(_, rest)| !rest.starts_with("sp") && rest.split(')').next().is_some_and(|registers| registers.contains(',')));
-            let digits = operand.and_then(|(before, _)| before.rsplit_once("0x")).filter(|(before, _)| !before.ends_with('-'));
+            let operand = text.split_once("(%r").filter(|(_, rest)| {
+                !rest.starts_with("sp") && rest.split(')').next().is_some_and(|registers| registers.contains(','))
+            });
+            let digits =
+                operand.and_then(|(before, _)| before.rsplit_once("0x")).filter(|(before, _)| !before.ends_with('-'));
             let Some(offset) = digits.and_then(|(_, digits)| u32::from_str_radix(digits, 16).ok()) else { continue };
             let (target, bytes) = (program.base.wrapping_add(offset.into()), &mut self.blanked[instruction.range()]);
             if let Some(at) = bytes.find(offset.to_le_bytes()).filter(|_| program.section_at(target).is_some()) {
@@ -112,7 +119,11 @@ impl<'a> Decoded<'a> {
             let has_notes = std::iter::from_fn(|| notes.next_if(|&note| note < end)).count() > 0;
             let relocated: Vec<_> = std::iter::from_fn(|| pointers.next_if(|pointer| *pointer.0 < end)).collect();
             let is_trap = has_stopped && (bytes == [0xcc] || bytes.iter().all(|&byte| byte == 0));
-            if (is_trap || instruction.form == Form::Padding) && instruction.offset > 0 && !has_notes && relocated.is_empty() {
+            if (is_trap || instruction.form == Form::Padding)
+                && instruction.offset > 0
+                && !has_notes
+                && relocated.is_empty()
+            {
                 listing.pad(bytes);
                 continue;
             }
@@ -135,7 +146,9 @@ impl<'a> Decoded<'a> {
                 listing.add(if position == 0 { "" } else { " and " });
                 match role {
                     Role::HighPart => listing.add("(high part)"),
-                    _ if function.contains(&target) => listing.refer(target, format_args!("{:x}", target - function.start)),
+                    _ if function.contains(&target) => {
+                        listing.refer(target, format_args!("{:x}", target - function.start))
+                    }
                     _ => program.refer(listing, target),
                 }
             }

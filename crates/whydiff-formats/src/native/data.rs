@@ -38,7 +38,9 @@ pub(super) fn list(program: &Program, listing: &mut Listing, origin: u64, range:
         let is_cut = program.cuts.contains(&position);
         let mut lister = Lister { listing, origin, position, has_line: false };
         match program.pointers.get(&position) {
-            Some(pointer) if position >= shown_until && position + pointer.width <= next_pointer.unwrap_or(range.end) => {
+            Some(pointer)
+                if position >= shown_until && position + pointer.width <= next_pointer.unwrap_or(range.end) =>
+            {
                 lister.line(pointer.width);
                 lister.listing.add(format_args!("{} ", pointer.sort));
                 program.refer(lister.listing, pointer.target);
@@ -66,11 +68,10 @@ pub(super) fn list(program: &Program, listing: &mut Listing, origin: u64, range:
         let length = stored.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
         let zeros = limit - lister.position - length as u64;
         // The tables that are left out end with zeros, and are aligned.
-        let is_after_table = std::mem::take(&mut follows_table) && length == 0 && zeros < 64;
+        let is_after_table = std::mem::take(&mut follows_table) && length == 0 && zeros < 64 && limit < range.end;
         if !is_after_table {
             let is_string = lister.bytes(&stored[..length], is_cut && zeros > 0);
-            let may_be_padding = [next_cut, next_table].contains(&Some(limit)) || is_string || section.is_code;
-            lister.zeros(zeros, may_be_padding && (limit < range.end || section.is_code));
+            lister.zeros(zeros, is_string || [next_cut, next_table, Some(range.end)].contains(&Some(limit)));
         }
         position = limit;
     }
@@ -106,7 +107,8 @@ impl Lister<'_> {
 
     /// Lists bytes that do not end with a zero, and tells whether they end with a string.
     fn bytes(&mut self, mut rest: &[u8], may_be_one_string: bool) -> bool {
-        let (mut was_string, mut shortest) = (false, if may_be_one_string && rest.iter().all(|&b| is_text(b)) { 2 } else { SHORTEST_STRING });
+        let (mut was_string, mut shortest) =
+            (false, if may_be_one_string && rest.iter().all(|&b| is_text(b)) { 2 } else { SHORTEST_STRING });
         while !rest.is_empty() {
             let zeros = rest.iter().take_while(|&&byte| byte == 0).count();
             if zeros >= SHORTEST_ROW || zeros > 0 && was_string {
@@ -158,7 +160,9 @@ fn row_length(bytes: &[u8]) -> usize {
     let is_end = |&at: &usize| {
         let word = bytes[..at].last_chunk().map_or(0, |word| u32::from_le_bytes(*word));
         let is_marked = at >= SHORTEST_ROW && word != 0 && word.wrapping_mul(0x9e37_79b1) >> 29 == 0;
-        is_marked || bytes[at..].starts_with(&[0; SHORTEST_ROW]) || string_length(&bytes[at..], SHORTEST_STRING).is_some()
+        is_marked
+            || bytes[at..].starts_with(&[0; SHORTEST_ROW])
+            || string_length(&bytes[at..], SHORTEST_STRING).is_some()
     };
     let most = bytes.len().min(LONGEST_ROW);
     (1..most).find(is_end).unwrap_or(most)

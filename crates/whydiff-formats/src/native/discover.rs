@@ -23,7 +23,9 @@ pub(super) fn discover(program: &mut Program, decoder: Option<&Maker>) {
     let known = stated.chain(pointed).chain(program.names.keys().copied()).chain(program.offset_tables.iter().copied());
     program.cuts = known.chain(uses.iter().map(|found| found.target)).collect();
     let called = uses.iter().filter(|found| found.role == Role::Call).map(|found| found.target);
-    let is_after_gap = |&address: &u64| address % 16 == 0 && matches!(program.number(address.wrapping_sub(1), 1), Some(0x90 | 0xc3 | 0xcc));
+    let is_after_gap = |&address: &u64| {
+        address % 16 == 0 && matches!(program.number(address.wrapping_sub(1), 1), Some(0x90 | 0xc3 | 0xcc))
+    };
     let pointed = program.pointers.values().map(|pointer| pointer.target).filter(is_after_gap);
     let starts: Vec<_> = called.chain(pointed).filter(|&start| program.is_code(start)).collect();
     program.starts.extend(starts);
@@ -74,7 +76,10 @@ fn words(program: &Program, start: u64) -> impl Iterator<Item = u64> + use<> {
 
 /// Only `movabs` has room for an address of eight bytes.
 fn lone_pointers_in_code(program: &mut Program) {
-    let is_lone = |address: u64| program.is_code(address) && !matches!(program.number(address.wrapping_sub(1), 1), Some(0xa0..=0xa3 | 0xb8..=0xbf));
+    let is_lone = |address: u64| {
+        program.is_code(address)
+            && !matches!(program.number(address.wrapping_sub(1), 1), Some(0xa0..=0xa3 | 0xb8..=0xbf))
+    };
     let wide = program.pointers.iter().filter(|(address, pointer)| pointer.width == 8 && is_lone(**address));
     let ranges: Vec<_> = wide.map(|(&address, _)| (address, address + 8)).collect();
     program.data_in_code.extend(ranges);
@@ -85,7 +90,10 @@ fn table_in_code(program: &mut Program, start: u64, function: &Range<u64>) {
     let mut end = start;
     for address in words(program, start) {
         let target = program.base.wrapping_add(program.number(address, 4).unwrap_or(0));
-        if program.indexes_from_base && (function.start..start).contains(&target) && !program.pointers.contains_key(&address) {
+        if program.indexes_from_base
+            && (function.start..start).contains(&target)
+            && !program.pointers.contains_key(&address)
+        {
             program.add_pointer(address, "offset of", 4, target);
         } else if !program.pointers.contains_key(&address) {
             break;
@@ -94,7 +102,8 @@ fn table_in_code(program: &mut Program, start: u64, function: &Range<u64>) {
     }
     let before = program.data_in_code.range(function.start..start).next_back();
     if end == start && before.is_some_and(|(_, &end)| end == start) {
-        let length = program.rest(start).iter().take((function.end - start) as usize).take_while(|&&byte| byte != 0xcc).count();
+        let length =
+            program.rest(start).iter().take((function.end - start) as usize).take_while(|&&byte| byte != 0xcc).count();
         end = start + length as u64;
         end = program.cuts.range(start..end).find(|&&cut| cut > start).map_or(end, |&cut| cut);
     }
@@ -119,7 +128,10 @@ fn offset_table(program: &mut Program, start: u64) {
     let (mut address, end) = (start, extent(program, start).end);
     while address + 4 <= end && !program.is_shown(address) && !program.is_shown(address + 3) {
         let target = program.base.wrapping_add(program.number(address, 4).unwrap_or(0));
-        let is_taken = program.pointers.range(address.saturating_sub(7)..address + 4).any(|(at, found)| at + found.width > address);
+        let is_taken = program
+            .pointers
+            .range(address.saturating_sub(7)..address + 4)
+            .any(|(at, found)| at + found.width > address);
         let is_near = target > start && target - start < 256 && !program.is_shown(target);
         let is_likely = address % 4 == 0 && start % 4 == 0 || is_near || program.starts.contains(&target);
         if is_taken || !is_likely || program.section_at(target).is_none() {
@@ -138,7 +150,9 @@ fn offset_table(program: &mut Program, start: u64) {
 pub(super) fn call_frames(program: &mut Program, range: Range<u64>, width: u64) {
     let relative = |program: &Program, address: u64, width: u64| {
         let unused = 64 - 8 * width;
-        program.number(address, width).map(|distance| address.wrapping_add_signed((distance << unused) as i64 >> unused))
+        program
+            .number(address, width)
+            .map(|distance| address.wrapping_add_signed((distance << unused) as i64 >> unused))
     };
     let mut start = range.start;
     while let Some((length @ 4.., parent)) = program.number(start, 4).zip(program.number(start + 4, 4))

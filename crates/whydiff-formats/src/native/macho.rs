@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use bytes::Bytes;
+use foldhash::HashSet;
 use object::Endianness;
 use whydiff_disasm::Arch;
 
@@ -117,7 +118,20 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let header = Record { bytes: survey.take(0, 24 + width)?, endian };
     let file = Container { fields: header.fields("", HEADER), ..Container::new(Shape::Document) };
     let (program, segments, next_address, code_sizes, blobs, end, indirect, deferred, libraries) = Default::default();
-    let mut reader = Reader { survey, file, program, width, segments, next_address, code_sizes, blobs, end, indirect, deferred, libraries };
+    let mut reader = Reader {
+        survey,
+        file,
+        program,
+        width,
+        segments,
+        next_address,
+        code_sizes,
+        blobs,
+        end,
+        indirect,
+        deferred,
+        libraries,
+    };
     let (mut position, mut order) = (24 + width, String::from("commands"));
     for _ in 0..header.number(16, 4) {
         let size = Record { bytes: reader.survey.peek(position, 8)?, endian }.size(4, 4);
@@ -128,7 +142,19 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         reader.command(command)?;
         position += size;
     }
-    let Reader { mut survey, mut file, mut program, segments, code_sizes, blobs, end, indirect, deferred, libraries, .. } = reader;
+    let Reader {
+        mut survey,
+        mut file,
+        mut program,
+        segments,
+        code_sizes,
+        blobs,
+        end,
+        indirect,
+        deferred,
+        libraries,
+        ..
+    } = reader;
     file.add_derived(
         "size of the load commands",
         header.size(20, 4) + 24 + width == position,
@@ -139,23 +165,32 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         symbols(table, command(0xb), &indirect, width, &mut survey, &mut program, &mut file)?;
     }
     if let Some(command) = command(0x26) {
-        function_starts(command, &mut survey, &mut program)?;
+        function_starts(command, &mut survey, &mut program, &mut file)?;
     }
     if let Some(main) = command(0x8000_0028) {
         let entry = program.base.wrapping_add(main.number(8, 8));
         program.add_table("entry point", "address", vec![Note::new("starts").with(" at ", entry)]);
     }
     let arch = architecture(header.number(4, 4)).0;
+    let starts = blobs.iter().filter(|blob| !blob.2.is_empty()).map(|blob| blob.1);
+    let starts: HashSet<_> = starts.chain(deferred.iter().map(|table| table.size(8, 4))).chain([0, bytes.len()]).collect();
     for (name, offset, table) in blobs {
+        // An empty table is placed where the next one starts.
+        if !starts.contains(&offset) {
+            file.add_field(format!("place of the empty {name}"), Kind::Content, Value::Bits(offset as u64));
+        }
         match name {
             SIGNATURE if macho_signature::read(&table, &bytes[..offset], &code_sizes, &mut file).is_ok() => {}
             _ if endian == Endianness::Big => file.add_part(name, table),
             DATA_IN_CODE if table.len() % 8 == 0 => data_in_code(&Record::little(table), &mut program),
-            _ => Fixups { program: &mut program, file: &mut file, segments: &segments, width: width as u64 }.read(name, table),
+            _ => Fixups { program: &mut program, file: &mut file, segments: &segments, width: width as u64 }
+                .read(name, table),
         }
     }
     macho_unwind::read(&mut program, arch, &mut file);
-    if let Some(frames) = program.sections.iter().find(|section| section.name == "__TEXT,__eh_frame").map(Section::range) {
+    if let Some(frames) =
+        program.sections.iter().find(|section| section.name == "__TEXT,__eh_frame").map(Section::range)
+    {
         discover::call_frames(&mut program, frames, width as u64);
     }
     program.finish(arch, width == 4 && header.number(24, 4) & 0x20_0000 == 0, &mut file);
@@ -249,7 +284,11 @@ impl Reader<'_> {
             .extend(head.fields(&prefix, own.iter().chain([&Slot(length - 16, 8, Raw("protection", Kind::Content))])));
         let runs_to_end = offset.saturating_add(stored) == self.survey.bytes.len() as u64 && count == 0;
         let is_placed = address == self.next_address && offset == if stored == 0 { 0 } else { self.end as u64 };
-        self.file.add_derived(format!("{prefix}place"), is_placed, Value::text(format!("{address:#x}, from {offset:#x}")));
+        self.file.add_derived(
+            format!("{prefix}segment place"),
+            is_placed,
+            Value::text(format!("{address:#x}, from {offset:#x}")),
+        );
         if offset == 0 && stored != 0 {
             self.program.base = address;
             self.code_sizes.push(stored);
@@ -276,11 +315,11 @@ impl Reader<'_> {
                 stored_at as u64 == if is_blank { 0 } else { start.wrapping_sub(address).wrapping_add(offset) };
             let place = Value::text(format!("{start:#x}, from {stored_at:#x}"));
             self.file.fields.push(Field::derived(
-                format!("place of {name}"),
+                format!("{name}: section place"),
                 is_mapped && aligned.map_or(start == address || offset == 0, |aligned| aligned == start),
                 place,
             ));
-            self.file.add_derived(format!("size of {name}"), true, Value::Number(size));
+            self.file.add_derived(format!("{name}: section size"), true, Value::Number(size));
             next = start.checked_add(size);
             reach[..if is_blank { 1 } else { 2 }].fill(start.wrapping_add(size).wrapping_sub(address));
             let bytes = if is_blank { Bytes::new() } else { self.survey.take(stored_at, size as usize)? };
@@ -299,8 +338,9 @@ impl Reader<'_> {
             self.code_sizes.extend((is_code && self.code_sizes.len() == 1).then_some(size));
             self.program.add_section(Section { name, address: start, size, bytes, is_code }, &mut self.file);
         }
-        for (name, stated, reach) in [("size", size, reach[0]), ("stored size", stored, reach[1])] {
-            let is_right = stated == reach || PAGES.iter().any(|&page| reach.checked_next_multiple_of(page) == Some(stated));
+        for (name, stated, reach) in [("segment size", size, reach[0]), ("stored segment size", stored, reach[1])] {
+            let is_right =
+                stated == reach || PAGES.iter().any(|&page| reach.checked_next_multiple_of(page) == Some(stated));
             self.file.add_derived(format!("{prefix}{name}"), is_right, Value::Number(stated));
         }
         Ok(())

@@ -129,7 +129,12 @@ impl Fixups<'_> {
                 1 => library = i64::from(small),
                 2 => library = cursor.uleb()? as i64,
                 3 => library = if small == 0 { 0 } else { i64::from(small) - 16 },
-                4 => (flags, symbol) = (small, Some(cursor.c_string()?).filter(|name| name.len() < LONGEST_NAME).ok_or(cursor.fault())?),
+                4 => {
+                    (flags, symbol) = (
+                        small,
+                        Some(cursor.c_string()?).filter(|name| name.len() < LONGEST_NAME).ok_or(cursor.fault())?,
+                    )
+                }
                 5 => sort = small,
                 6 => addend = cursor.sleb()?,
                 7 => address = self.place(small, &mut cursor)?,
@@ -159,7 +164,8 @@ impl Fixups<'_> {
     /// The two forms of plain 64-bit pointers. Those of arm64e are signed, and are not read.
     fn chains(&self, table: &Record, found: &mut Found) -> Result<(), Error> {
         let fault = || Error::malformed(CUT_SHORT, 0);
-        let [version, starts, imports, symbols, count, form, packing] = [0, 4, 8, 12, 16, 20, 24].map(|at| table.size(at, 4));
+        let [version, starts, imports, symbols, count, form, packing] =
+            [0, 4, 8, 12, 16, 20, 24].map(|at| table.size(at, 4));
         (version == 0 && packing == 0 && (1..=2).contains(&form)).then_some(()).ok_or_else(fault)?;
         let imported = |index: usize, more: i64| {
             let at = imports + 4 * form * Some(index).filter(|&index| index < count)?;
@@ -176,9 +182,11 @@ impl Fixups<'_> {
             let (page_size, form, start) = (table.number(at + 4, 2), table.number(at + 6, 2), table.number(at + 8, 8));
             for page in (0..table.size(at + 20, 2)).filter(|_| at != starts) {
                 let first = Some(table.number(at + 22 + 2 * page, 2)).filter(|&first| first != 0xffff);
-                let mut next = first.map(|first| self.program.base.wrapping_add(start).wrapping_add(page as u64 * page_size + first));
+                let mut next = first
+                    .map(|first| self.program.base.wrapping_add(start).wrapping_add(page as u64 * page_size + first));
                 while let Some(address) = next {
-                    let stored = self.program.number(address, 8).filter(|_| form == 2 || form == 6).ok_or_else(fault)?;
+                    let stored =
+                        self.program.number(address, 8).filter(|_| form == 2 || form == 6).ok_or_else(fault)?;
                     let bits = |low: u32, count: u32| stored >> low & ((1 << count) - 1);
                     let fixup = match stored >> 63 {
                         0 if bits(44, 7) == 0 => {

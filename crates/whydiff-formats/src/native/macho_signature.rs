@@ -44,7 +44,9 @@ fn without_hashes(blob: &Record, signed: &[u8], code_sizes: &[u64]) -> Option<By
     let mut head = Some(head.to_vec()).filter(|head| is_whole && head.len() >= 44 && hashes == right)?;
     head[4..8].fill(0);
     head[28..36].fill(0);
-    if let Some(size) = head.get_mut(72..80).filter(|_| blob.number(8, 4) >= 0x20400 && code_sizes.contains(&blob.number(72, 8))) {
+    if let Some(size) =
+        head.get_mut(72..80).filter(|_| blob.number(8, 4) >= 0x20400 && code_sizes.contains(&blob.number(72, 8)))
+    {
         size.fill(0xff);
     }
     Some(head.into())

@@ -53,7 +53,12 @@ pub(super) fn symbols(
         let table = Record { bytes: survey.take(dynamic.size(56, 4), 4 * dynamic.size(60, 4))?, ..command.clone() };
         let name =
             |at: usize| entries.get(table.size(4 * at, 4)).map(|entry| &entry.0).filter(|_| 4 * at < table.bytes.len());
-        let row = |at| Note::new(name(at).map_or_else(|| format!("{:#x}", table.number(4 * at, 4)), |name| format!("{:?}", name.as_bstr())));
+        let row = |at| {
+            Note::new(
+                name(at)
+                    .map_or_else(|| format!("{:#x}", table.number(4 * at, 4)), |name| format!("{:?}", name.as_bstr())),
+            )
+        };
         program.add_table("indirect symbols", "indirect symbol", (0..table.bytes.len() / 4).map(row).collect());
         let group = |(_, entry): &(Bytes, Record)| match entry.number(4, 1) {
             sort if sort & 0xe1 != 1 => 0,
@@ -80,7 +85,8 @@ pub(super) fn symbols(
 fn rows(entries: &[(Bytes, Record)], width: usize) -> Vec<Note> {
     let mut function = None;
     let row = |(name, entry): &(Bytes, Record)| {
-        let (sort, section, flags, value) = (entry.number(4, 1), entry.number(5, 1), entry.number(6, 2), entry.number(8, width));
+        let (sort, section, flags, value) =
+            (entry.number(4, 1), entry.number(5, 1), entry.number(6, 2), entry.number(8, width));
         let words = format!("{:?} type {sort:#x}, section {section}, flags {flags:#x}", name.as_bstr());
         match (sort, section, function.take()) {
             (OBJECT_FILE, ..) => Note::new(format!("{words}: {}", Time::from_seconds(value as i64))),
@@ -96,11 +102,7 @@ fn rows(entries: &[(Bytes, Record)], width: usize) -> Vec<Note> {
 }
 
 /// Reads the starts. The table is left over if it has any outside code.
-pub(super) fn function_starts(
-    command: &Record,
-    survey: &mut Survey<'_>,
-    program: &mut Program,
-) -> Result<(), Error> {
+pub(super) fn function_starts(command: &Record, survey: &mut Survey<'_>, program: &mut Program, file: &mut Container) -> Result<(), Error> {
     let table = survey.peek(command.size(8, 4), command.size(12, 4))?;
     let (mut cursor, mut address, mut end) = (Cursor::little(&table, 0, ""), program.base, 0);
     while let Ok(distance @ 1..) = cursor.uleb() {
@@ -112,6 +114,8 @@ pub(super) fn function_starts(
         program.add_note(address, Note::new("listed as a function"));
         end = cursor.position;
     }
+    let is_right = [4, 8].iter().any(|&unit| table.len() == (end + 1).next_multiple_of(unit)) || table.len() <= end + 1;
+    file.add_derived("size of the function starts", is_right, Value::Number(table.len() as u64));
     survey.take(command.size(8, 4), end).map(drop)
 }
 

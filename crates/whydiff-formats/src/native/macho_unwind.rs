@@ -1,4 +1,4 @@
-//! The compact unwinding table of a Mach-O file, as a note wherever the rules change.
+//! The compact unwinding table of a Mach-O file, as a note at the start of each function.
 
 use whydiff_disasm::Arch;
 
@@ -39,20 +39,30 @@ pub(super) fn read(program: &mut Program, arch: Option<Arch>, file: &mut Contain
     let at = |offset: usize| program.base.wrapping_add(offset as u64);
     let uses_frames = if arch == Some(Arch::Aarch64) { 3 } else { 4 };
     let mut notes = Vec::new();
-    for (function, rules) in entries {
-        let frame = frames.filter(|_| rules >> 24 & 15 == uses_frames).map(|frames| frames + (rules as u64 & 0xff_ffff));
-        let mut note = Note::new(format!("unwinding from here {:#010x}", if frame.is_some() { rules >> 24 << 24 } else { rules }));
+    // An entry holds until the next, so whether a function has its own depends on the function before it.
+    let end = at(table.size(last, 4));
+    let ends = entries.iter().skip(1).map(|entry| at(entry.0)).chain([end]);
+    let functions = entries.iter().zip(ends).flat_map(|(&(first, rules), end)| {
+        let later =
+            program.starts.range(at(first)..end.max(at(first))).copied().filter(move |&start| start > at(first));
+        std::iter::once(at(first)).chain(later).map(move |function| (function, rules))
+    });
+    for (function, rules) in functions {
+        let frame =
+            frames.filter(|_| rules >> 24 & 15 == uses_frames).map(|frames| frames + (rules as u64 & 0xff_ffff));
+        let mut note =
+            Note::new(format!("unwinding {:#010x}", if frame.is_some() { rules >> 24 << 24 } else { rules }));
         note.targets.extend(frame.map(|frame| (" by ", frame)));
         let personality = (rules >> 28 & 3).checked_sub(1).filter(|&number| number < personality_count);
-        note.targets.extend(personality.map(|number| (", personality ", at(table.size(personalities + 4 * number, 4)))));
-        notes.push((at(function), note));
+        note.targets
+            .extend(personality.map(|number| (", personality ", at(table.size(personalities + 4 * number, 4)))));
+        notes.push((function, note));
     }
     let first_handlers = table.size(index + 8, 4);
     for entry in list(first_handlers, table.size(last + 8, 4).checked_sub(first_handlers)? / 8, 8)? {
         notes.push((at(table.size(entry, 4)), Note::new("handlers").with(" at ", at(table.size(entry + 4, 4)))));
     }
     // Linkers end the table at the end of the last function, or a byte after it.
-    let end = at(table.size(last, 4));
     let last_byte = [1, 2].map(|back| end.wrapping_sub(back)).into_iter().find(|&byte| program.is_code(byte));
     notes.push((0, Note::new("unwinding ends").with(" after ", last_byte.unwrap_or(end))));
     file.add_encoding("unwinding table", &notes, &table.bytes);

@@ -127,10 +127,14 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         file.fields.extend(header.fields(&format!("{name}: "), SECTION_HEADER.iter().chain([&own_name])));
         let used = if size == 0 { stored } else { size.min(stored) };
         let is_placed = address == next_address && offset == if stored == 0 { 0 } else { next_offset };
-        file.add_derived(format!("place of {name}"), is_placed, Value::text(format!("{address:#x}, from {offset:#x}")));
+        file.add_derived(
+            format!("{name}: section place"),
+            is_placed,
+            Value::text(format!("{address:#x}, from {offset:#x}")),
+        );
         // The listing shows the zeros that are not stored.
         let is_sized = size > 0 && stored == used.next_multiple_of(file_alignment);
-        file.add_derived(format!("size of {name}"), is_sized, Value::text(format!("{size}, stored in {stored}")));
+        file.add_derived(format!("{name}: section size"), is_sized, Value::text(format!("{size}, stored in {stored}")));
         (next_address, next_offset) = ((address + size).next_multiple_of(alignment), next_offset.max(offset + stored));
         // Linkers add up the stored sizes or those in memory, with debug information or without.
         for (total, flag) in totals.iter_mut().zip([HOLDS_CODE, HOLDS_DATA, HOLDS_ZEROS]) {
@@ -144,7 +148,8 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         program.add_section(Section { name, address, size: size.max(used) as u64, bytes, is_code }, &mut file);
         offsets.push(offset);
         // lld fills the rest of a code section with traps.
-        if is_code && survey.peek(offset + used, stored - used).is_ok_and(|rest| rest.iter().all(|&byte| byte == 0xcc)) {
+        if is_code && survey.peek(offset + used, stored - used).is_ok_and(|rest| rest.iter().all(|&byte| byte == 0xcc))
+        {
             survey.take(offset + used, stored - used)?;
         }
     }
@@ -181,7 +186,9 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let entry = base.wrapping_add(optional.number(16, 4));
     program.starts.insert(entry);
     program.add_table("entry point", "address", vec![Note::new("starts").with(" at ", entry)]);
-    if let Some(frames) = program.sections.iter().find(|section| section.name.starts_with(".eh_fram")).map(Section::range) {
+    if let Some(frames) =
+        program.sections.iter().find(|section| section.name.starts_with(".eh_fram")).map(Section::range)
+    {
         super::discover::call_frames(&mut program, frames, 4);
     }
     let arch = match machine {
@@ -199,11 +206,17 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
 fn symbol_row(name: &[u8], symbol: &Record, more: Record, program: &mut Program) -> Note {
     let section = program.sections.get(symbol.size(12, 2).wrapping_sub(1));
     let Some(address) = section.map(|section| section.address.wrapping_add(symbol.number(8, 4))) else {
-        return Note::new(format!("{:?} {} {:?}", name.as_bstr(), hex(&symbol.bytes[8..]), more.bytes.trim_end_with(|c| c == '\0').as_bstr()));
+        return Note::new(format!(
+            "{:?} {} {:?}",
+            name.as_bstr(),
+            hex(&symbol.bytes[8..]),
+            more.bytes.trim_end_with(|c| c == '\0').as_bstr()
+        ));
     };
     let size = if name.starts_with(b".") { more.number(0, 4) } else { 0 };
     let rest = &more.bytes[if size > 0 { 4 } else { 0 }..];
-    let mut row = Note::new(format!("{:?} {} {}", name.as_bstr(), hex(&symbol.bytes[14..]), hex(rest))).with(" at ", address);
+    let mut row =
+        Note::new(format!("{:?} {} {}", name.as_bstr(), hex(&symbol.bytes[14..]), hex(rest))).with(" at ", address);
     if size > 0 {
         row = row.with(super::program::LAST_BYTE, address.wrapping_add(size - 1));
     } else if !name.starts_with(b".") {
@@ -234,13 +247,17 @@ fn read_directories(
         let is_slot = |at: u64| program.names.contains_key(&at) && program.shown.get(&at) == Some(&(at + width as u64));
         let holds_slots = || {
             let ends_with = |at: u64| is_slot(at) || is_slot(at.wrapping_sub(width as u64));
-            size % width == 0 && is_slot(start) && range.clone().step_by(width).all(ends_with) && !ends_with(range.end)
-                && !is_slot(start.wrapping_sub(width as u64)) && !is_slot(start.wrapping_sub(2 * width as u64))
+            size % width == 0
+                && is_slot(start)
+                && range.clone().step_by(width).all(ends_with)
+                && !ends_with(range.end)
+                && !is_slot(start.wrapping_sub(width as u64))
+                && !is_slot(start.wrapping_sub(2 * width as u64))
         };
         let fills_section = program.section_at(start).is_some_and(|section| section.range() == range);
         let is_derived = is_read || fills_section || index == IMPORT_ADDRESSES && holds_slots();
         if is_derived {
-            tables.file.add_derived(format!("place of the {name}"), true, Value::text(format!("{range:x?}")));
+            tables.file.add_derived(format!("{name}: table place"), true, Value::text(format!("{range:x?}")));
         }
         rows.push(match is_derived {
             true if is_read || !fills_section => Note::new(name),

@@ -22,12 +22,18 @@ impl Tables<'_> {
             let (page, length) = (table.size(position, 4), table.size(position + 4, 4));
             (length >= 8 && length % 2 == 0 && position + length <= size).then_some(())?;
             let block = (position + 8..position + length).step_by(2).map(|at| table.size(at, 2));
-            entries.extend(block.filter(|&entry| entry != 0).map(|entry| (self.absolute(page + entry % 4096), entry >> 12)));
+            entries.extend(
+                block.filter(|&entry| entry != 0).map(|entry| (self.absolute(page + entry % 4096), entry >> 12)),
+            );
             position += length;
         }
         for &(place, sort) in &entries {
             let width = if sort == 10 { 8 } else { 4 };
-            match self.program.number(place, width).filter(|_| (sort, self.width) == (10, 8) || (sort, self.width) == (3, 4)) {
+            match self
+                .program
+                .number(place, width)
+                .filter(|_| (sort, self.width) == (10, 8) || (sort, self.width) == (3, 4))
+            {
                 Some(target) => {
                     self.program.add_pointer(place, "pointer", width, target);
                     // The run-time type of a C++ class is found through a record that holds its own offset.
@@ -58,7 +64,9 @@ impl Tables<'_> {
         for at in entries() {
             let (start, second) = (self.absolute(table.size(at, 4)), table.size(at + 4, 4));
             let note = match stride {
-                12 => self.x64_unwinding(table.size(at + 8, 4), &own)?.with(LAST_BYTE, self.absolute(second).wrapping_sub(1)),
+                12 => self
+                    .x64_unwinding(table.size(at + 8, 4), &own)?
+                    .with(LAST_BYTE, self.absolute(second).wrapping_sub(1)),
                 _ if second % 4 != 0 => Note::new(format!("unwinding {second:#x}")),
                 _ => self.arm64_unwinding(second)?,
             };
@@ -115,7 +123,12 @@ impl Tables<'_> {
             let Some(start) = relative(at).filter(|&start| start > 0) else { continue };
             let list = self.peek(start, record.size(at + width, width).checked_mul(stride)?)?;
             for entry in (0..list.bytes.len()).step_by(stride) {
-                self.program.add_pointer(self.absolute(start + entry), "offset of", 4, self.absolute(list.size(entry, 4)));
+                self.program.add_pointer(
+                    self.absolute(start + entry),
+                    "offset of",
+                    4,
+                    self.absolute(list.size(entry, 4)),
+                );
             }
         }
         relative(volatile).filter(|&start| start > 0).into_iter().for_each(|start| self.add_offset_table(start));

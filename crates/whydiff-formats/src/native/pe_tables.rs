@@ -76,11 +76,17 @@ impl Tables<'_> {
     fn exports(&mut self, address: usize, size: usize) -> Option<bool> {
         let header = self.take(address, 40)?;
         let (count, named) = (header.size(20, 4), header.size(24, 4));
-        let mut table = |at, length| if length == 0 { Some(Record::little(Bytes::new())) } else { self.take(header.size(at, 4), length) };
+        let mut table = |at, length| {
+            if length == 0 { Some(Record::little(Bytes::new())) } else { self.take(header.size(at, 4), length) }
+        };
         let (targets, names, ordinals) = (table(28, 4 * count)?, table(32, 4 * named)?, table(36, 2 * named)?);
-        let (own_name, flags, version) = (self.take_string(header.size(12, 4))?, header.number(0, 4), header.number(8, 4));
+        let (own_name, flags, version) =
+            (self.take_string(header.size(12, 4))?, header.number(0, 4), header.number(8, 4));
         let first = header.size(16, 4);
-        let mut rows = vec![Note::new(format!("of {:?} from ordinal {first}, flags {flags}, version {version}", own_name.as_bstr()))];
+        let mut rows = vec![Note::new(format!(
+            "of {:?} from ordinal {first}, flags {flags}, version {version}",
+            own_name.as_bstr()
+        ))];
         let mut is_listed = vec![false; count];
         // An ordinal is stated only where it is not the next.
         let mut next = 0;
@@ -142,7 +148,11 @@ impl Tables<'_> {
         for at in (address..address + size).step_by(28) {
             let entry = self.take(at, 28)?;
             let [sort, length, data, offset] = [12, 16, 20, 24].map(|at| entry.size(at, 4));
-            self.file.add_field("time of the debug information", Kind::Timestamp, Value::seconds(entry.number(4, 4) as i64));
+            self.file.add_field(
+                "time of the debug information",
+                Kind::Timestamp,
+                Value::seconds(entry.number(4, 4) as i64),
+            );
             has_hashes |= sort as u64 == HASH_FOR_TIMES;
             let mut words = format!("type {sort}, flags {}, version {:#x}", entry.number(0, 4), entry.number(8, 4));
             if self.offset_of(data) != Some(offset) {
@@ -172,8 +182,14 @@ impl Tables<'_> {
         self.program.add_table("debug directory", "debug record", rows);
         if has_hashes {
             let is_time = |field: &mut Field| field.role == Role::Cause(Kind::Timestamp);
-            let hashes: String = self.file.fields.extract_if(.., is_time).map(|field| format!("{}\n", field.value)).collect();
-            self.file.add_view("hash in place of the times", ViewRole::EncodingOf("".into()), Some(Kind::Content), hashes);
+            let hashes: String =
+                self.file.fields.extract_if(.., is_time).map(|field| format!("{}\n", field.value)).collect();
+            self.file.add_view(
+                "hash in place of the times",
+                ViewRole::EncodingOf("".into()),
+                Some(Kind::Content),
+                hashes,
+            );
         }
         Some(size % 28 == 0)
     }

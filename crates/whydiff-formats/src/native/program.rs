@@ -117,7 +117,8 @@ impl Program {
 
     pub(super) fn add_name(&mut self, address: u64, name: &[u8]) {
         // Mach-O puts an underscore before every name.
-        let name = name.strip_prefix(b"_").filter(|name| name.starts_with(b"_Z") || name.starts_with(b"_R")).unwrap_or(name);
+        let name =
+            name.strip_prefix(b"_").filter(|name| name.starts_with(b"_Z") || name.starts_with(b"_R")).unwrap_or(name);
         self.names.entry(address).or_insert_with(|| shortened(crate::elf::demangle(name).into()));
     }
 
@@ -162,7 +163,13 @@ impl Program {
 
     /// The little-endian number of `width` bytes at `address`.
     pub(super) fn number(&self, address: u64, width: u64) -> Option<u64> {
-        Some(self.rest(address).get(..width as usize)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Some(
+            self.rest(address)
+                .get(..width as usize)?
+                .iter()
+                .rev()
+                .fold(0, |number, &byte| number << 8 | u64::from(byte)),
+        )
     }
 
     /// Adds an address to a line: by its name, or else as a reference that the comparison checks.
@@ -173,7 +180,8 @@ impl Program {
                 None => listing.add(format_args!("{target:#x}")),
             };
         };
-        let (start, name) = self.names.range(section.address..=target).next_back().unwrap_or((&section.address, &section.name));
+        let (start, name) =
+            self.names.range(section.address..=target).next_back().unwrap_or((&section.address, &section.name));
         let rest = self.rest(target);
         let string = until_nul(&rest[..rest.len().min(LONGEST_PREVIEW)]);
         if self.names.contains_key(&target) {
@@ -216,14 +224,17 @@ impl Program {
         let mapped = ranges().next().map_or(0, |first| first.start)..ranges().next_back().map_or(0, |last| last.end);
         let image = Image { global_pointer: None, mapped, position_dependent };
         self.take_bitcode(file);
-        let decoder = arch.map(|arch| move || Decoder::new(arch, &image)).map(|make| Box::new(make) as super::code::Maker);
+        let decoder =
+            arch.map(|arch| move || Decoder::new(arch, &image)).map(|make| Box::new(make) as super::code::Maker);
         super::discover::discover(&mut self, decoder.as_ref());
         if let Some(decoder) = &decoder {
             let functions = super::code::functions(&self);
             let list = |decoder: &mut Decoder, range: &Range<u64>| super::code::list(&self, decoder, range.clone());
             file.views.par_extend(functions.par_iter().map_init(decoder, list).flatten_iter());
         }
-        let as_data = |section: &&Section| section.size > 0 && !(section.is_code && decoder.is_some() && section.size == section.bytes.len() as u64);
+        let as_data = |section: &&Section| {
+            section.size > 0 && !(section.is_code && decoder.is_some() && section.size == section.bytes.len() as u64)
+        };
         let list = |section: &Section| {
             let mut listing = Listing::new(Unit::Lines("value"));
             super::data::list(&self, &mut listing, section.address, section.range());
@@ -260,10 +271,16 @@ impl Program {
 
     /// The notes and pointers at addresses that no section has.
     fn strays(&self) -> Table {
-        let pointers = self.pointers.iter().map(|(at, pointer)| (at, Note::new(pointer.sort).with(" ", pointer.target)));
+        let pointers =
+            self.pointers.iter().map(|(at, pointer)| (at, Note::new(pointer.sort).with(" ", pointer.target)));
         let is_stray = |address: &u64| self.section_at(*address).is_none();
-        let notes = self.notes.iter().filter(|(at, _)| is_stray(at)).flat_map(|(at, notes)| notes.iter().map(move |note| (at, note.clone())));
-        let rows = notes.chain(pointers.filter(|(at, _)| is_stray(at))).map(|(at, note)| note.with(", at ", *at)).collect();
+        let notes = self
+            .notes
+            .iter()
+            .filter(|(at, _)| is_stray(at))
+            .flat_map(|(at, notes)| notes.iter().map(move |note| (at, note.clone())));
+        let rows =
+            notes.chain(pointers.filter(|(at, _)| is_stray(at))).map(|(at, note)| note.with(", at ", *at)).collect();
         Table { name: "records outside the sections", noun: "record", rows }
     }
 }

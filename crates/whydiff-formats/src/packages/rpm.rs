@@ -57,8 +57,14 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
         Ok(Artifact::Container(Container { shape: Shape::Stream, members, fields, slack, compressed, .. })) => {
             package.fields.extend(fields);
             package.slack.extend(slack);
-            let digests: String = compressed.iter().map(|data| format!("SHA-256 {}\n", Measure::Sha256.of(data))).collect();
-            package.add_view("compressed payload", ViewRole::EncodingOf(PAYLOAD.into()), Some(Kind::Compression), digests);
+            let digests: String =
+                compressed.iter().map(|data| format!("SHA-256 {}\n", Measure::Sha256.of(data))).collect();
+            package.add_view(
+                "compressed payload",
+                ViewRole::EncodingOf(PAYLOAD.into()),
+                Some(Kind::Compression),
+                digests,
+            );
             members.first().map_or(Ok(Bytes::new()), |member| member.content.load(budget))?
         }
         Err(error) if error.is_trouble() || matches!(error, Error::TooLarge(_)) => return Err(error),

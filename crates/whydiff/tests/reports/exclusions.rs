@@ -120,3 +120,19 @@ fn context_is_as_wide_as_asked() {
     assert!(scratch.whydiff("--diff-context 9 a b").out.contains("@@ -12,19 +12,19 @@"));
     assert!(scratch.whydiff("--diff-context 0 a b").out.contains("@@ -21 +21 @@"));
 }
+
+#[test]
+fn a_mask_works_on_each_line_of_a_view_and_on_header_fields() {
+    let json = |id: &str, limit: u32| format!(r#"{{"id": "run-{id}", "limit": {limit}}}"#);
+    assert_eq!(Scratch::with(json("a", 1), json("b", 1)).whydiff("--diff-mask run-. a b").status, 0);
+    let report = Scratch::with(json("a", 1), json("b", 2)).json("--diff-mask run-. a b");
+    assert_eq!(report["causes"][0]["summary"], "1 line changed.");
+
+    let named = |name: &str, time: u32| {
+        let mut stream = flate2::GzBuilder::new().filename(name).mtime(time).write(Vec::new(), Default::default());
+        std::io::Write::write_all(&mut stream, b"same").unwrap();
+        stream.finish().unwrap()
+    };
+    assert_eq!(Scratch::with(named("run-a", 1), named("run-b", 1)).whydiff("--diff-mask run-. a b").status, 0);
+    assert_eq!(Scratch::with(named("run-a", 1), named("run-b", 2)).kinds("--diff-mask run-. a b"), ["timestamp"]);
+}

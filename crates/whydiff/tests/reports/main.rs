@@ -1,6 +1,7 @@
 //! diffoscope's flags, the report formats, stored reports and `summarize`, through the binary.
 
 mod callers;
+mod debug_packages;
 mod exclusions;
 mod formats;
 mod stored;

@@ -50,7 +50,8 @@ impl<'a> Alignment<'a> {
     }
 
     fn add(&mut self, pairs: &[Pair<&Listing<'_>>]) {
-        let aligned: Vec<_> = pairs.par_iter().with_min_len(64).map(|pair| (pair.old.position, self.align(*pair))).collect();
+        let aligned: Vec<_> =
+            pairs.par_iter().with_min_len(64).map(|pair| (pair.old.position, self.align(*pair))).collect();
         self.by_old_view.extend(aligned);
     }
 
@@ -79,10 +80,13 @@ impl<'a> Alignment<'a> {
     fn likeness(&self, side: Side, listing: &Listing<'_>, line: usize) -> u64 {
         let spot = Spot { view: listing.position, line };
         let vote = if side == Side::Old { self.votes.get(&spot) } else { self.elected.get(&spot) };
-        listing.targets_of(line).iter().flatten().fold(fingerprint((&listing.words[line], vote)), |hash, (target, _)| {
-            let view = if side == Side::Old { self.matching.partner(side, target.view) } else { Some(target.view) };
-            fingerprint((hash, view, self.spaces[side].words(*target)))
-        })
+        listing.targets_of(line).iter().flatten().fold(
+            fingerprint((&listing.words[line], vote)),
+            |hash, (target, _)| {
+                let view = if side == Side::Old { self.matching.partner(side, target.view) } else { Some(target.view) };
+                fingerprint((hash, view, self.spaces[side].words(*target)))
+            },
+        )
     }
 
     fn align(&self, pair: Pair<&Listing<'_>>) -> Aligned {

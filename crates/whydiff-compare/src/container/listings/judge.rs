@@ -57,7 +57,10 @@ pub(super) fn judge(alignment: &Alignment<'_>, pair: Pair<Option<&Listing<'_>>>)
             if words.is_same() && verdict.check(alignment, pair, step) {
                 verdict.displaced += 1;
                 verdict.are_strings_displaced &= words.old.starts_with(b"\"");
-            } else if !words.is_same() && words.all(|words| words.contains(&b'"')) && verdict.check(alignment, pair, step) {
+            } else if !words.is_same()
+                && words.all(|words| words.contains(&b'"'))
+                && verdict.check(alignment, pair, step)
+            {
                 verdict.restrung.push(step);
             }
         }
@@ -80,7 +83,8 @@ impl Verdict {
                 _ => false,
             }
         };
-        if references.old.len() != references.new.len() || !align::steps(&references).all(follows) || !is_padding(lines) {
+        if references.old.len() != references.new.len() || !align::steps(&references).all(follows) || !is_padding(lines)
+        {
             return false;
         }
         self.moved += moved;

@@ -51,7 +51,8 @@ impl<'v> Listings<'v> {
     /// Adds a child to `file` for each listing that changed. All of one kind are one cause.
     pub(super) fn compare(&self, context: Context<'_>, file: &mut Node) {
         let listings = |at: Pair<Option<usize>>| Pair::from_fn(|side| self.spaces[side].listing(at[side]?));
-        let pairs: Vec<_> = self.matching.merged().into_iter().map(listings).filter(|p| p.any(Option::is_some)).collect();
+        let pairs: Vec<_> =
+            self.matching.merged().into_iter().map(listings).filter(|p| p.any(Option::is_some)).collect();
         if pairs.is_empty() {
             return;
         }
@@ -96,12 +97,14 @@ fn describe(pair: Pair<Option<&Listing<'_>>>, verdict: &Verdict, is_unfolded: bo
         change.node.names = change.node.names.map(|name| format!("new {name}"));
     }
     let words = pair.map(|listing| listing.map_or(&[][..], |listing| &listing.words[..]));
-    let mut write = |side: Side, line: usize, out: &mut String| out.extend(pair[side].map(|of| printable(of.text(line))));
+    let mut write =
+        |side: Side, line: usize, out: &mut String| out.extend(pair[side].map(|of| printable(of.text(line))));
     change.node.diff = unified::render(shown, words.map(<[_]>::len), unified::CONTEXT, &mut write);
     let changed: Vec<_> = verdict.hunks.iter().map(|hunk| align::slices(words, hunk)).collect();
     change.fingerprint = fingerprint(((known.layout.unit != Unit::Unnamed).then_some(&known.view.name), &changed));
 
-    let mut left = Pair::from_fn(|side| changed.iter().map(|lines| lines[side].len()).sum::<usize>() - verdict.displaced);
+    let mut left =
+        Pair::from_fn(|side| changed.iter().map(|lines| lines[side].len()).sum::<usize>() - verdict.displaced);
     for step in &verdict.restrung {
         let explanation = Explanation::of_strings(words.zip(*step).map(|(words, line)| &words[line][..]));
         left = left.map(|count| count - usize::from(explanation.is_complete()));
@@ -121,8 +124,11 @@ fn describe(pair: Pair<Option<&Listing<'_>>>, verdict: &Verdict, is_unfolded: bo
         }
         Unit::Lines(noun) => {
             let (added, removed) = (new.saturating_sub(old), old.saturating_sub(new));
-            let counts = [(old.min(new), "changed"), (added, "added"), (removed, "removed"), (verdict.displaced, "moved")];
-            change.real.extend(counts.into_iter().filter(|found| found.0 > 0).map(|(count, fate)| counted(count, noun, fate)));
+            let counts =
+                [(old.min(new), "changed"), (added, "added"), (removed, "removed"), (verdict.displaced, "moved")];
+            change
+                .real
+                .extend(counts.into_iter().filter(|found| found.0 > 0).map(|(count, fate)| counted(count, noun, fate)));
         }
         Unit::Named(noun) => change.real.push(counted(1, noun, fate)),
         Unit::Unnamed => change.real.push(counted(1, "function", fate)),

@@ -24,7 +24,8 @@ pub(super) fn pair(views: Pair<&[View]>, spaces: Pair<&Space<'_>>) -> Matching {
     }
     let with_targets = |side: Side, at: usize| {
         let targets = unnamed(side, at)?.targets.iter().flatten();
-        let targets: Vec<_> = targets.map(|(spot, _)| (signatures[side][spot.view], spaces[side].words(*spot))).collect();
+        let targets: Vec<_> =
+            targets.map(|(spot, _)| (signatures[side][spot.view], spaces[side].words(*spot))).collect();
         Some(fingerprint((signatures[side][at], targets)))
     };
     matching.join_unique(|side, at| signatures[side][at]);

@@ -39,7 +39,8 @@ impl<'v> Space<'v> {
         let mut places = Vec::new();
         for (view, layout) in views.iter().enumerate().filter_map(|(at, view)| Some((at, layout(view)?))) {
             for (line, Line { place, padding, .. }) in layout.lines.iter().enumerate() {
-                places.extend(place.as_ref().map(|at| (at.start, at.end.saturating_add(*padding), Spot { view, line })));
+                places
+                    .extend(place.as_ref().map(|at| (at.start, at.end.saturating_add(*padding), Spot { view, line })));
             }
         }
         places.sort_unstable();
@@ -47,7 +48,8 @@ impl<'v> Space<'v> {
         let find = |reference: &Reference| {
             let next = places.partition_point(|place| place.0 < reference.target);
             let exact = places.get(next).filter(|place| place.0 == reference.target);
-            let (start, _, spot) = exact.or_else(|| places[..next].last().filter(|place| reference.target < place.1))?;
+            let (start, _, spot) =
+                exact.or_else(|| places[..next].last().filter(|place| reference.target < place.1))?;
             Some((*spot, reference.target - start))
         };
         let listing = |(position, view): (usize, &'v View)| {
@@ -56,7 +58,8 @@ impl<'v> Space<'v> {
                 words if exclusions.has_masks() => exclusions.masked(&words).into_owned().into(),
                 words => words,
             };
-            let (words, targets) = (layout.lines.iter().map(masked).collect(), layout.references.iter().map(find).collect());
+            let (words, targets) =
+                (layout.lines.iter().map(masked).collect(), layout.references.iter().map(find).collect());
             Some(Listing { view, position, layout, words, targets })
         };
         Self { listings: views.par_iter().with_min_len(64).enumerate().map(listing).collect() }
