@@ -78,7 +78,8 @@ fn check_accounting(format: &str) {
 
 /// A bit that a decompressor ignores follows from a changed payload, and an identifier from any change.
 fn cannot_be_recomputed(later: &[u8], changed: &[u8]) -> bool {
-    let is_excused = |cause: &whydiff_compare::Cause| cause.kind == Kind::Compression || cause.places == [["file identifier"]];
+    let is_excused =
+        |cause: &whydiff_compare::Cause| cause.kind == Kind::Compression || cause.places == [["file identifier"]];
     comparison(later, changed).causes.iter().all(is_excused)
 }
 
@@ -134,10 +135,14 @@ formats! {
     ipk "ipk": [Timestamp], Content, "app.conf";
     jmod "jmod": [Timestamp], Content, "app.conf";
     rust_crate "crate": [Timestamp], Content, "app.conf";
-    rlib "rlib": [Timestamp], Code, "limit";
     android "android": [Timestamp], Content, "XML";
     pdf_packed "pdf-packed": [Timestamp], Content, "stream of object";
     ext4 "ext4": [Timestamp], Content, "app.conf";
+}
+
+#[test]
+fn an_rlib_is_read_down_to_its_functions() {
+    check_causes("rlib", &[Timestamp], Code, "limit");
 }
 
 #[test]

@@ -103,6 +103,7 @@ fn read_member(bytes: &Bytes, position: usize, long_names: &mut LongNames) -> Re
     let stored_name = header[..16].trim_end_with(|c| c == ' ');
     let after = |prefix: &[u8]| parse_digits(stored_name.strip_prefix(prefix)?, 10).map(|number| number as usize);
     let name = if let Some(offset) = after(b"/") {
+        number("spelling of the name's place", &header[1..16], 10);
         long_names.get(offset).ok_or(Error::malformed("a long name is not in the table", position))?
     } else if let Some((name, rest)) = after(b"#1/").and_then(|length| data.split_at_checked(length)) {
         data = rest;

@@ -173,7 +173,8 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     }
     let arch = architecture(header.number(4, 4)).0;
     let starts = blobs.iter().filter(|blob| !blob.2.is_empty()).map(|blob| blob.1);
-    let starts: HashSet<_> = starts.chain(deferred.iter().map(|table| table.size(8, 4))).chain([0, bytes.len()]).collect();
+    let starts: HashSet<_> =
+        starts.chain(deferred.iter().map(|table| table.size(8, 4))).chain([0, bytes.len()]).collect();
     for (name, offset, table) in blobs {
         // An empty table is placed where the next one starts.
         if !starts.contains(&offset) {

@@ -102,7 +102,12 @@ fn rows(entries: &[(Bytes, Record)], width: usize) -> Vec<Note> {
 }
 
 /// Reads the starts. The table is left over if it has any outside code.
-pub(super) fn function_starts(command: &Record, survey: &mut Survey<'_>, program: &mut Program, file: &mut Container) -> Result<(), Error> {
+pub(super) fn function_starts(
+    command: &Record,
+    survey: &mut Survey<'_>,
+    program: &mut Program,
+    file: &mut Container,
+) -> Result<(), Error> {
     let table = survey.peek(command.size(8, 4), command.size(12, 4))?;
     let (mut cursor, mut address, mut end) = (Cursor::little(&table, 0, ""), program.base, 0);
     while let Ok(distance @ 1..) = cursor.uleb() {

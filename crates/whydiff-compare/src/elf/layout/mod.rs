@@ -32,7 +32,9 @@ fn file_header(files: &Files<'_>, tally: &mut Tally) -> Node {
     // The tables were read from where these say, and what lies around them is checked as gaps.
     unexplained.section_table.offset = old.section_table.offset;
     unexplained.section_table.stated_count = old.section_table.stated_count;
-    unexplained.segment_table.stated_count = old.segment_table.stated_count;
+    if elves.all(|elf| !elf.segments.is_empty() || elf.header.segment_table.stated_count == 0) {
+        unexplained.segment_table.stated_count = old.segment_table.stated_count;
+    }
     if elves.any(|elf| elf.sections.is_empty()) {
         unexplained.section_table = new.section_table;
     }
