@@ -51,6 +51,20 @@ def measure(command: Command, statuses: Sequence[int] = (0,), budget: float = 2.
     return Run(seconds, max(run.peak_megabytes for run in runs), runs[0].lines)
 
 
+def add_limit(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--limit", type=int, default=300, help="seconds after which diffoscope is stopped; 0 skips it")
+
+
+def times_diffoscope(pair: Sequence[Path], ours: Run, limit: int) -> str:
+    """How many times as fast we are; a lower bound if diffoscope had to be stopped."""
+    if not limit:
+        return ""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = ["env", f"TMPDIR={scratch}", "timeout", "-k1", str(limit), "diffoscope"]
+        seconds = measure([*command, *(path.resolve() for path in pair)], [1, 2, 124, -9]).seconds
+    return f"over {limit / ours.seconds:,.0f}" if seconds >= limit else f"{seconds / ours.seconds:,.0f}"
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for row in header, ["---"] * len(header), *rows:
         print("| " + " | ".join(row) + " |")

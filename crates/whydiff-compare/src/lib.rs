@@ -34,6 +34,7 @@ pub mod recognise;
 mod text;
 mod tree;
 mod unified;
+mod version;
 pub mod words;
 
 pub use attachment::{Attachment, Fate, Image, LayoutPart};

@@ -3,13 +3,17 @@
 use std::borrow::Cow;
 
 use bstr::ByteSlice;
-use foldhash::HashMap;
+use rayon::prelude::*;
 use whydiff_formats::text::{Encoding, Text, printable};
 
 use crate::align::{self, Hunk, slices};
+use crate::finding::fingerprint;
 use crate::recognise::Explanation;
 use crate::words::counted;
-use crate::{Evidence, Finding, Group, Kind, Node, Options, Pair, Side, unified};
+use crate::{Evidence, Finding, Group, Kind, Node, Options, Pair, Side, unified, version};
+
+/// Fewer lines than this are not worth a second thread.
+const MANY: usize = 1 << 14;
 
 /// Compares two text files. A change of encoding or of line ends is named once, and not shown on every line.
 pub(crate) fn compare_files(options: &Options, texts: Pair<&Text<'_>>) -> Node {
@@ -97,7 +101,7 @@ fn compare_with(
     context: usize,
     explain: impl Fn(Pair<&[&[u8]]>, &[Hunk]) -> Vec<Evidence>,
 ) -> Node {
-    let lines = texts.map(|text| text.lines_with_terminator().collect::<Vec<_>>());
+    let lines = on_both(texts, texts.old.len() / 32, split_lines);
     let lines = lines.as_ref().map(Vec::as_slice);
     let hunks = align::diff(lines);
     let mut write = |side: Side, line: usize, out: &mut String| match lines[side][line].strip_suffix(b"\n") {
@@ -134,6 +138,13 @@ fn explain_edits(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, nou
         Pair { old: 0, new: 0 } => return explanation.noise,
         Pair { old: 0, new } => format!("{} added", counted(new, noun)),
         Pair { old, new: 0 } => format!("{} removed", counted(old, noun)),
+        _ if known.is_none()
+            && explanation.noise.is_empty()
+            && hunks.iter().all(|hunk| hunk.old.len() == hunk.new.len())
+            && let Some(release) = version::sole_change(changed.as_ref().map(Vec::as_slice), noun) =>
+        {
+            return vec![release];
+        }
         Pair { old, new } if old == new => format!("{} changed", counted(old, noun)),
         Pair { old, new } => format!("{} removed and {} added", counted(old, noun), crate::words::grouped(new as u64)),
     };
@@ -145,10 +156,27 @@ fn explain_edits(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, nou
     explanation.noise
 }
 
-fn is_permutation<T: std::hash::Hash + Eq>(items: Pair<&[T]>) -> bool {
-    items.old.len() == items.new.len() && {
-        let mut balance: HashMap<&T, isize> = HashMap::default();
-        items.old.iter().for_each(|item| *balance.entry(item).or_default() += 1);
-        items.new.iter().all(|item| balance.get_mut(item).is_some_and(|left| (*left -= 1, *left >= 0).1))
+/// Hashes only suggest the partners. Each pair is then compared.
+fn is_permutation(lines: Pair<&[&[u8]]>) -> bool {
+    lines.old.len() == lines.new.len() && {
+        let sorted = on_both(lines, lines.old.len(), |lines| {
+            let mut hashed: Vec<_> = lines.iter().map(fingerprint).zip(0_usize..).collect();
+            hashed.sort_unstable();
+            hashed
+        });
+        let is_equal =
+            |(old, new): (&(u64, usize), &(u64, usize))| old.0 == new.0 && lines.old[old.1] == lines.new[new.1];
+        sorted.old.par_iter().zip(&sorted.new).with_min_len(MANY).all(is_equal)
     }
+}
+
+/// Applies `work` to both sides: at once if `size` is worth waking a thread for.
+fn on_both<T: Send, U: Send>(sides: Pair<T>, size: usize, work: impl Fn(T) -> U + Sync) -> Pair<U> {
+    if size < MANY { sides.map(work) } else { sides.par_map(work) }
+}
+
+fn split_lines(text: &[u8]) -> Vec<&[u8]> {
+    let mut lines = Vec::with_capacity(memchr::memchr_iter(b'\n', text).count() + 1);
+    lines.extend(text.lines_with_terminator());
+    lines
 }

@@ -1,26 +1,28 @@
 //! Remembers instruction texts. Most instructions of a file repeat, and a look-up is many times faster than a format.
 
-use arrayvec::ArrayString;
-
 /// A table starts small, since many decoders write only a few lines, and grows by this factor as it fills.
 const GROWTH: usize = 16;
 const FEWEST_ENTRIES: usize = 1 << 8;
 const MOST_ENTRIES: usize = 1 << 16;
 
 /// One line of the processor's cache. No text is empty, so that marks a free entry.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Entry {
     key: u128,
-    text: ArrayString<44>,
+    /// Its first `length` bytes are a whole string.
+    text: [u8; LONGEST],
+    length: u8,
 }
+
+const LONGEST: usize = 47;
+const FREE: Entry = Entry { key: 0, text: [0; LONGEST], length: 0 };
 
 /// Each key has one entry that it can be in, and takes it over.
 #[derive(Default)]
 pub(crate) struct TextCache {
     entries: Vec<Entry>,
     misses: usize,
-    latest: String,
 }
 
 impl TextCache {
@@ -31,17 +33,18 @@ impl TextCache {
         (mixed >> (64 - MOST_ENTRIES.ilog2())) as usize & self.entries.len().wrapping_sub(1)
     }
 
-    /// The text for `key`, which `format` appends if it is not known.
+    /// Appends the text for `key`. If it is not known, `format` does.
     #[inline]
-    pub fn text(&mut self, key: u128, format: impl FnOnce(&mut String)) -> &str {
-        let position = self.position(key);
-        if self.entries.get(position).is_some_and(|entry| entry.key == key && !entry.text.is_empty()) {
-            return &self.entries[position].text;
+    pub fn append(&mut self, key: u128, out: &mut String, format: impl FnOnce(&mut String)) {
+        let start = out.len();
+        if let Some(entry) = self.entries.get(self.position(key)).filter(|entry| entry.key == key && entry.length > 0) {
+            // SAFETY: what stays appended is a whole string. A copy of fixed size is much faster than an exact one.
+            let bytes = unsafe { out.as_mut_vec() };
+            bytes.extend_from_slice(&entry.text);
+            return bytes.truncate(start + usize::from(entry.length));
         }
-        self.latest.clear();
-        format(&mut self.latest);
-        self.remember(key);
-        &self.latest
+        format(out);
+        self.remember(key, &out[start..]);
     }
 
     /// Starts to load the entry for `key`. Loads that are started together overlap.
@@ -50,15 +53,17 @@ impl TextCache {
         std::hint::black_box(self.entries.get(self.position(key)).map(|entry| entry.key as u64));
     }
 
-    fn remember(&mut self, key: u128) {
+    fn remember(&mut self, key: u128, text: &str) {
         self.misses += 1;
         if 2 * self.misses > self.entries.len() && self.entries.len() < MOST_ENTRIES {
-            let larger = vec![Entry::default(); FEWEST_ENTRIES.max(GROWTH * self.entries.len())];
+            let larger = vec![FREE; FEWEST_ENTRIES.max(GROWTH * self.entries.len())];
             let known = std::mem::replace(&mut self.entries, larger).into_iter();
-            known.filter(|entry| !entry.text.is_empty()).for_each(|entry| self.store(entry));
+            known.filter(|entry| entry.length > 0).for_each(|entry| self.store(entry));
         }
-        if let Ok(text) = ArrayString::from(&self.latest) {
-            self.store(Entry { key, text });
+        let mut entry = Entry { key, length: text.len() as u8, ..FREE };
+        if let Some(room) = entry.text.get_mut(..text.len()) {
+            room.copy_from_slice(text.as_bytes());
+            self.store(entry);
         }
     }
 

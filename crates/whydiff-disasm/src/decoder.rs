@@ -109,22 +109,25 @@ impl Decoder {
         }
     }
 
+    #[inline]
     fn write_shape(&mut self, shape: Shape, out: &mut String, mut write_target: impl FnMut(u64, &mut String)) {
-        let mut text = self.texts.text(shape.key, |out| self.machine.text(shape.key, out));
+        let start = out.len();
+        self.texts.append(shape.key, out, |out| self.machine.text(shape.key, out));
+        let Some(target) = shape.target else { return };
+        if shape.tag.is_none() && out[start..].ends_with(TARGET) {
+            out.pop();
+            return write_target(target, out);
+        }
+        let whole = out.split_off(start);
+        let mut text = &whole[..];
         for (target, mark) in [(shape.target, TARGET), (shape.tag, TAG)] {
             let Some(target) = target else { break };
-            match text.bytes().rposition(|byte| [byte] == mark.as_bytes()) {
-                Some(at) => {
-                    out.push_str(&text[..at]);
-                    write_target(target, out);
-                    text = &text[at + 1..];
-                }
-                // The instruction is shown as data, without the bits of its target.
-                None => {
-                    out.extend([std::mem::take(&mut text), " + "]);
-                    write_target(target, out);
-                }
-            }
+            // Without its mark, the instruction is shown as data, less the bits of its target.
+            let (before, between, after) =
+                text.rsplit_once(mark).map_or((text, " + ", ""), |(before, after)| (before, "", after));
+            out.extend([before, between]);
+            write_target(target, out);
+            text = after;
         }
         out.push_str(text);
     }

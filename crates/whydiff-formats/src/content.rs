@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use crate::mapping::map;
 use crate::unpack::Sink;
 use crate::{Budget, Codec, Error};
 
@@ -155,10 +156,4 @@ fn read_file(path: &Path, size: u64) -> io::Result<Bytes> {
     let mut bytes = Vec::with_capacity(size as usize + 1);
     file.take(u64::MAX).read_to_end(&mut bytes)?;
     Ok(bytes.into())
-}
-
-pub(crate) fn map(file: &File) -> io::Result<Bytes> {
-    // SAFETY: the mapping is read-only and we never write the file while it lives. That nobody else does is the
-    // condition that docs/limits.md states; every read of it is bounds-checked whatever the bytes are.
-    Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(file) }?))
 }

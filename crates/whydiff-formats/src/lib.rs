@@ -21,6 +21,7 @@ mod ir;
 mod kind;
 pub mod listing;
 pub mod machine_ir;
+mod mapping;
 mod native;
 mod packages;
 mod record;

@@ -60,20 +60,24 @@ pub(crate) struct Sink {
     buffer: Vec<u8>,
     spill: Option<File>,
     spilled: u64,
+    /// The buffer is written out once it holds this much.
+    room: usize,
 }
 
 impl Sink {
     pub(crate) fn new(expected: u64) -> Self {
+        // What is sure to end up in the file need not fill the memory first.
+        let room = if expected / 16 > IN_MEMORY as u64 { CHUNK } else { IN_MEMORY };
         // Room that is never written costs no memory, and growing would copy.
-        let room = usize::try_from(expected).unwrap_or(usize::MAX).min(IN_MEMORY + CHUNK) + 1;
-        Self { buffer: Vec::with_capacity(room), spill: None, spilled: 0 }
+        let capacity = usize::try_from(expected).unwrap_or(usize::MAX).min(room + CHUNK) + 1;
+        Self { buffer: Vec::with_capacity(capacity), spill: None, spilled: 0, room }
     }
 
     pub(crate) fn drain(&mut self, mut reader: impl Read, budget: &Budget) -> Result<(), Error> {
         loop {
             let read = reader.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer).map_err(Error::rejected)?;
             budget.spend(read as u64)?;
-            if self.buffer.len() >= if self.spill.is_some() { CHUNK } else { IN_MEMORY } {
+            if self.buffer.len() >= self.room {
                 self.flush().map_err(Error::Spill)?;
             }
             if read < CHUNK {
@@ -89,11 +93,12 @@ impl Sink {
         };
         for chunk in self.buffer.chunks(CHUNK) {
             // Runs of zeros stay holes, so that disk images and bombs take no room.
-            if chunk.iter().fold(0, |bits, byte| bits | byte) != 0 {
+            if chunk.chunks(1 << 12).any(|page| page.iter().fold(0, |bits, byte| bits | byte) != 0) {
                 file.write_all_at(chunk, self.spilled)?;
             }
             self.spilled += chunk.len() as u64;
         }
+        self.room = CHUNK;
         self.buffer.clear();
         self.buffer.shrink_to(2 * CHUNK);
         file.set_len(self.spilled)
@@ -104,7 +109,7 @@ impl Sink {
             self.flush().map_err(Error::Spill)?;
         }
         match self.spill {
-            Some(file) => crate::content::map(&file).map_err(Error::Spill),
+            Some(file) => crate::mapping::map(&file).map_err(Error::Spill),
             None => Ok(self.buffer.into()),
         }
     }

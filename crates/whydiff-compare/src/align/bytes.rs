@@ -1,5 +1,7 @@
 //! Aligning bytes in near-linear time, on short windows that occur once on each side.
 
+use rayon::prelude::*;
+
 use super::{Hunk, gaps, slices, trim, unique_in_order};
 use crate::Pair;
 
@@ -8,6 +10,7 @@ pub(super) const WINDOW: usize = 8;
 const SAMPLES: usize = 2048;
 const SPARSEST: usize = 1024;
 const DEEPEST: usize = 6;
+const BYTES_PER_JOB: usize = 1 << 20;
 
 /// The hunks that turn one run of bytes into the other.
 pub fn diff_bytes(bytes: Pair<&[u8]>) -> Vec<Hunk> {
@@ -17,12 +20,28 @@ pub fn diff_bytes(bytes: Pair<&[u8]>) -> Vec<Hunk> {
 }
 
 /// The hash and position of about one window in `spacing`, chosen by content so that both sides choose alike.
-pub(super) fn sample(bytes: &[u8], spacing: usize) -> impl Iterator<Item = (u64, usize)> {
-    let hashes = bytes
-        .array_windows::<WINDOW>()
-        .map(|window| (u64::from_le_bytes(*window) ^ 0x5555_5555_5555_5555).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+pub(super) fn sample(bytes: &[u8], spacing: usize) -> Vec<(u64, usize)> {
     let highest = u64::MAX / spacing as u64;
-    hashes.zip(0..).filter(move |(hash, _)| *hash <= highest)
+    let sample_from = |start: usize| {
+        let (part, mut samples) = (&bytes[start..bytes.len().min(start + BYTES_PER_JOB + WINDOW - 1)], Vec::new());
+        for (offset, window) in part.array_windows::<WINDOW>().enumerate() {
+            let hash = (u64::from_le_bytes(*window) ^ 0x5555_5555_5555_5555).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            if hash <= highest {
+                samples.push((hash, start + offset));
+            }
+        }
+        samples
+    };
+    match bytes.len().div_ceil(BYTES_PER_JOB) {
+        ..=1 => sample_from(0),
+        jobs => (0..jobs).into_par_iter().flat_map_iter(|job| sample_from(job * BYTES_PER_JOB)).collect(),
+    }
+}
+
+fn count_differing(bytes: Pair<&[u8]>) -> usize {
+    // Sums of single bytes fill a whole vector register.
+    let count = |(old, new): (&[u8], &[u8])| old.iter().zip(new).map(|(old, new)| u8::from(old != new)).sum::<u8>();
+    bytes.old.chunks(128).zip(bytes.new.chunks(128)).map(|chunks| usize::from(count(chunks))).sum()
 }
 
 fn diff_within(all: Pair<&[u8]>, within: Hunk, depth: usize, hunks: &mut Vec<Hunk>) {
@@ -32,14 +51,13 @@ fn diff_within(all: Pair<&[u8]>, within: Hunk, depth: usize, hunks: &mut Vec<Hun
     if lengths == Pair::both(0) {
         return;
     }
-    let differing = || bytes.old.iter().zip(bytes.new).filter(|(old, new)| old != new).count();
-    let differing = if lengths.is_same() { differing() } else { usize::MAX };
+    let differing = if lengths.is_same() { count_differing(bytes) } else { usize::MAX };
     let is_edited_in_place = differing <= lengths.old / 64;
     if !is_edited_in_place && depth < DEEPEST && lengths.all(|&length| length >= WINDOW) {
         let spacing = (lengths.old.min(lengths.new) / SAMPLES).clamp(1, SPARSEST);
-        let windows = bytes
-            .zip(within.clone())
-            .map(|(bytes, range)| sample(bytes, spacing).map(move |(hash, position)| (hash, range.start + position)));
+        let windows = bytes.zip(within.clone()).map(|(bytes, range)| {
+            sample(bytes, spacing).into_iter().map(move |(hash, position)| (hash, range.start + position))
+        });
         // The hash of a window is a bijection, so equal hashes are equal bytes.
         let matches = unique_in_order(windows);
         if !matches.is_empty() {
@@ -56,7 +74,10 @@ fn diff_within(all: Pair<&[u8]>, within: Hunk, depth: usize, hunks: &mut Vec<Hun
 /// Appends the hunks of two runs of one length, compared position by position.
 pub(crate) fn diff_in_place(bytes: Pair<&[u8]>, starts: Pair<usize>, hunks: &mut Vec<Hunk>) {
     let first = hunks.len();
-    for position in (0..bytes.old.len()).filter(|&position| bytes.old[position] != bytes.new[position]) {
+    const BLOCK: usize = 64;
+    let blocks = bytes.old.chunks(BLOCK).zip(bytes.new.chunks(BLOCK)).zip((0..).step_by(BLOCK));
+    let suspects = blocks.filter(|((old, new), _)| old != new).flat_map(|((old, _), start)| start..start + old.len());
+    for position in suspects.filter(|&position| bytes.old[position] != bytes.new[position]) {
         let here = starts.map(|start| start + position..start + position + 1);
         match hunks[first..].last_mut() {
             Some(last) if here.old.start - last.old.end < 4 => {

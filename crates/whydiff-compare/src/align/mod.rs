@@ -12,34 +12,46 @@ pub(crate) use bytes::diff_in_place;
 use foldhash::HashMap;
 use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 pub(crate) use matching::Matching;
+use rayon::prelude::*;
 pub(crate) use sketch::{Sketch, most_alike};
 
 use crate::Pair;
+use crate::finding::fingerprint;
 
 /// Above this many items, unique ones are matched first. That bounds the time on shuffled input.
 const ANCHOR_FROM: usize = 20_000;
+/// One item in so many is tried as an anchor. A sample is mostly enough, and its table stays in the cache.
+const ANCHOR_SPACINGS: [u64; 2] = [32, 1];
 
 /// A stretch of the old sequence and what replaces it. Between hunks the sequences are equal.
 pub type Hunk = Pair<Range<usize>>;
 
 /// The hunks that turn one sequence into the other.
-pub fn diff<T: Hash + Eq>(items: Pair<&[T]>) -> Vec<Hunk> {
+pub fn diff<T: Hash + Eq + Sync>(items: Pair<&[T]>) -> Vec<Hunk> {
     let mut hunks = Vec::new();
-    diff_within(items, items.map(|items| 0..items.len()), true, &mut hunks);
+    diff_within(items, items.map(|items| 0..items.len()), &ANCHOR_SPACINGS, &mut hunks);
     hunks
 }
 
-fn diff_within<T: Hash + Eq>(all: Pair<&[T]>, within: Hunk, may_anchor: bool, hunks: &mut Vec<Hunk>) {
+fn diff_within<T: Hash + Eq + Sync>(all: Pair<&[T]>, within: Hunk, spacings: &[u64], hunks: &mut Vec<Hunk>) {
     let within = trim(all, within);
     let items = slices(all, &within);
     if items.any(|items| items.is_empty()) || items.all(|items| items.len() == 1) {
         hunks.extend(Some(within).filter(|within| within.any(|range| !range.is_empty())));
-    } else if may_anchor && items.old.len() + items.new.len() > ANCHOR_FROM {
-        let numbered =
-            within.clone().zip(all).map(|(range, all)| range.map(move |position| (&all[position], position)));
-        for gap in gaps(&within, unique_in_order(numbered), 1) {
-            diff_within(all, gap, false, hunks);
-        }
+    } else if let [spacing, denser @ ..] = spacings
+        && items.old.len() + items.new.len() > ANCHOR_FROM
+    {
+        let sampled = within.clone().zip(all).par_map(|(range, all)| {
+            let hashed = range.map(|position| (fingerprint(&all[position]), position));
+            hashed.filter(|(hash, _)| *hash <= u64::MAX / spacing).collect::<Vec<_>>()
+        });
+        let mut anchors = unique_in_order(sampled.map(Vec::into_iter));
+        anchors.retain(|found| all.old[found.old] == all.new[found.new]);
+        let diff_gap = |mut hunks: Vec<Hunk>, gap| {
+            diff_within(all, gap, denser, &mut hunks);
+            hunks
+        };
+        hunks.par_extend(gaps(&within, anchors, 1).into_par_iter().fold(Vec::new, diff_gap).flatten_iter());
     } else {
         let mut input =
             InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(items.old.len()) };

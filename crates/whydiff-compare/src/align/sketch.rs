@@ -1,6 +1,7 @@
 //! Finding which of many things are alike, without comparing each with each.
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use crate::Pair;
 use crate::finding::fingerprint;
@@ -26,7 +27,9 @@ impl Sketch {
         if bytes.len() < super::bytes::WINDOW {
             return Self::of_features((!bytes.is_empty()).then(|| fingerprint(bytes)).into_iter());
         }
-        Self::of_features(super::bytes::sample(bytes, (bytes.len() / (16 * SIZE)).max(1)).map(|(hash, _)| hash))
+        Self::of_features(
+            super::bytes::sample(bytes, (bytes.len() / (4 * SIZE)).max(1)).into_iter().map(|(hash, _)| hash),
+        )
     }
 
     /// How much of the two things is shared, in percent.
@@ -42,16 +45,15 @@ pub(crate) fn most_alike(items: Pair<&[(usize, Sketch)]>, least: usize) -> Vec<P
     for (position, (_, sketch)) in items.new.iter().enumerate() {
         sketch.0.iter().for_each(|&hash| holders.entry(hash).or_default().push(position));
     }
-    let mut alike = Vec::new();
-    for (old, sketch) in items.old {
+    let alike_to = |(old, sketch): &(usize, Sketch)| {
         let telling = sketch.0.iter().filter_map(|hash| holders.get(hash)).filter(|holders| holders.len() <= COMMON);
-        let mut candidates: Vec<usize> = telling.flatten().copied().collect();
+        let mut candidates = telling.map(Vec::as_slice).collect::<Vec<_>>().concat();
         candidates.sort_unstable();
-        for run in candidates.chunk_by(|a, b| a == b).filter(|run| 400 * run.len() >= least * sketch.0.len()) {
-            let (new, other) = &items.new[run[0]];
-            alike.push((std::cmp::Reverse(sketch.likeness(other)), Pair::new(*old, *new)));
-        }
-    }
+        let likely = candidates.chunk_by(|a, b| a == b).filter(|run| 400 * run.len() >= least * sketch.0.len());
+        let rate = |(new, other): &(usize, Sketch)| (std::cmp::Reverse(sketch.likeness(other)), Pair::new(*old, *new));
+        likely.map(|run| rate(&items.new[run[0]])).filter(|(likeness, _)| likeness.0 >= least).collect::<Vec<_>>()
+    };
+    let mut alike: Vec<_> = items.old.par_iter().with_min_len(256).flat_map_iter(alike_to).collect();
     alike.sort_unstable();
-    alike.into_iter().take_while(|(likeness, _)| likeness.0 >= least).map(|(_, pair)| pair).collect()
+    alike.into_iter().map(|(_, pair)| pair).collect()
 }

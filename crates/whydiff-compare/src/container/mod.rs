@@ -118,8 +118,8 @@ fn compare_members(
         let compare = |&position: &usize| {
             let entry = &entries[position];
             // Of a package's control files only the checksums can be stale, and opening the others is no use.
-            let holds_checksums = shape == Shape::Stream || entry.old.is_some_and(|member| member.may_hold_checksums());
-            let inner = Context { described: inner.described.filter(|_| holds_checksums), ..inner };
+            let holds_checksums = || shape == Shape::Stream || entry.old.is_some_and(Member::may_hold_checksums);
+            let inner = Context { described: inner.described.filter(|_| holds_checksums()), ..inner };
             let node = match is_excluded(context, entry) {
                 // With no bytes or checksums around it to account for, it need not even be read.
                 true if shape == Shape::Folder && own.is_none() => Ok(Node::default()),

@@ -161,10 +161,17 @@ impl<'e> Binary<'e> {
         self.links.get(before(places.start)..before(places.end)).unwrap_or_default()
     }
 
+    pub(super) fn cuts_before(&self, limit: u64) -> usize {
+        self.cut_index.count_before(&self.cuts, |&cut| cut, limit)
+    }
+
+    pub(super) fn is_cut(&self, place: u64) -> bool {
+        self.cuts.get(self.cuts_before(place)) == Some(&place)
+    }
+
     /// What lies between the cuts around `place`.
     pub(super) fn atom_at(&self, section: &Section<'_>, place: u64) -> Range<u64> {
-        let (after, whole) =
-            (self.cut_index.count_before(&self.cuts, |&cut| cut, place.saturating_add(1)), section.places());
+        let (after, whole) = (self.cuts_before(place.saturating_add(1)), section.places());
         let start = after.checked_sub(1).map_or(whole.start, |before| self.cuts[before].max(whole.start));
         start..self.cuts.get(after).map_or(whole.end, |&next| next.min(whole.end))
     }

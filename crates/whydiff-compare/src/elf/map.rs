@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::HashSet;
+use rayon::prelude::*;
 
 use super::index::Index;
 use crate::{Pair, Side};
@@ -38,57 +39,78 @@ impl Piece {
 /// Each place has at most one counterpart.
 #[derive(Default)]
 pub(super) struct AddressMap {
-    /// The same pieces, sorted for each side.
-    pieces: Pair<Vec<Piece>>,
+    pieces: Pieces,
     /// Single places that outrank the pieces: the starts of things that changed.
-    pins: Pair<HashMap<u64, u64>>,
+    pins: Pieces,
+}
+
+#[derive(Default)]
+struct Pieces {
+    /// The same pieces, sorted for each side.
+    sorted: Pair<Vec<Piece>>,
     indices: Pair<Index>,
 }
 
-impl AddressMap {
-    pub(super) fn add(&mut self, piece: Piece) {
-        if piece.length > 0 {
-            self.pieces.old.push(piece);
+impl Pieces {
+    /// `tidy` is given the pieces in the old order.
+    fn seal(&mut self, tidy: fn(&mut Vec<Piece>)) {
+        if self.sorted.old.len() == self.sorted.new.len() {
+            return;
         }
+        self.sorted.old.sort_by_key(|piece| piece.starts.old);
+        tidy(&mut self.sorted.old);
+        self.sorted.new.clone_from(&self.sorted.old);
+        self.sorted.new.sort_by_key(|piece| piece.starts.new);
+        self.indices = Pair::from_fn(|side| Index::new(&self.sorted[side], |piece| piece.starts[side]));
     }
 
-    /// Ties two places together unless either is tied already, and tells whether it did.
-    pub(super) fn pin(&mut self, places: Pair<u64>) -> bool {
-        let is_free = !self.pins.old.contains_key(&places.old) && !self.pins.new.contains_key(&places.new);
-        if is_free {
-            self.pins.old.insert(places.old, places.new);
-            self.pins.new.insert(places.new, places.old);
-        }
-        is_free
+    fn get(&self, side: Side, place: u64) -> Option<u64> {
+        let pieces = &self.sorted[side];
+        let before = self.indices[side].count_before(pieces, |piece| piece.starts[side], place.saturating_add(1));
+        let piece = pieces[..before].last()?;
+        let offset = place - piece.starts[side];
+        (offset < piece.length).then(|| piece.starts[side.other()] + offset)
+    }
+}
+
+impl AddressMap {
+    pub(super) fn add(&mut self, pieces: impl IntoIterator<Item = Piece>) {
+        self.pieces.sorted.old.extend(pieces.into_iter().filter(|piece| piece.length > 0));
+    }
+
+    /// Ties places together. None may be tied twice; [`without_rivals`] sees to that.
+    pub(super) fn pin(&mut self, pins: impl IntoIterator<Item = Pair<u64>>) {
+        self.pins.sorted.old.extend(pins.into_iter().map(|starts| Piece { starts, length: 1 }));
     }
 
     /// Makes what was added visible to [`Self::get`].
     pub(super) fn seal(&mut self) {
-        self.pieces.old.sort_by_key(|piece| piece.starts.old);
-        Piece::join(&mut self.pieces.old);
-        self.pieces.new.clone_from(&self.pieces.old);
-        self.pieces.new.sort_by_key(|piece| piece.starts.new);
-        self.indices = Pair::from_fn(|side| Index::new(&self.pieces[side], |piece| piece.starts[side]));
+        self.pieces.seal(Piece::join);
+        self.pins.seal(|pins| pins.dedup_by_key(|pin| pin.starts.old));
     }
 
     /// The counterpart of a place on `side`.
     pub(super) fn get(&self, side: Side, place: u64) -> Option<u64> {
-        self.pins[side].get(&place).copied().or_else(|| self.by_piece(side, place))
+        self.pins.get(side, place).or_else(|| self.by_piece(side, place))
     }
 
     /// The counterpart of the byte at `place`, whatever is pinned to it.
     pub(super) fn by_piece(&self, side: Side, place: u64) -> Option<u64> {
-        let pieces = &self.pieces[side];
-        let piece = pieces
-            [..self.indices[side].count_before(pieces, |piece| piece.starts[side], place.saturating_add(1))]
-            .last()?;
-        let offset = place - piece.starts[side];
-        (offset < piece.length).then(|| piece.starts[side.other()] + offset)
+        self.pieces.get(side, place)
     }
 
     pub(super) fn is_pinned(&self, side: Side, place: u64) -> bool {
-        self.pins[side].contains_key(&place)
+        self.pins.get(side, place).is_some()
     }
+}
+
+/// Those of `pins` that share neither place with an earlier one that was kept.
+pub(super) fn without_rivals(pins: impl Iterator<Item = Pair<u64>>) -> Vec<Pair<u64>> {
+    let mut taken = Pair::<HashSet<u64>>::default();
+    let take = |places: &Pair<u64>| {
+        !taken.old.contains(&places.old) && taken.new.insert(places.new) && taken.old.insert(places.old)
+    };
+    pins.filter(take).collect()
 }
 
 /// Pairs of places that paired references point at. They suggest a map, and prove nothing.
@@ -111,10 +133,12 @@ impl Votes {
 
     /// Makes what was cast visible to [`Self::between`].
     pub(super) fn count(&mut self) {
-        self.uncounted.sort_unstable();
-        let fresh = self.uncounted.chunk_by(|a, b| a == b).map(|run| Vote { places: run[0], count: run.len() });
-        self.counted.extend(fresh);
-        self.uncounted.clear();
+        if self.uncounted.is_empty() {
+            return;
+        }
+        let mut fresh = std::mem::take(&mut self.uncounted);
+        fresh.par_sort_unstable();
+        self.counted.extend(fresh.chunk_by(|a, b| a == b).map(|run| Vote { places: run[0], count: run.len() }));
         self.counted.sort_by_key(|vote| vote.places);
         self.counted.dedup_by(|next, last| {
             last.count += if last.places == next.places { next.count } else { 0 };

@@ -54,12 +54,13 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
     let sections = Sections::pair(elves);
 
     let (mut map, mut votes) = (AddressMap::default(), Votes::default());
-    let code = code::Alignment::new(binaries, &mut map, &mut votes);
+    let mut code = code::Alignment::new(binaries, &mut map, &mut votes);
     let data = data::Alignment::new(binaries, &sections, &code, &mut votes);
-    code.finish_map(&mut votes, &mut map);
+    code.finish_map(&votes, &mut map);
     data.finish_map(&mut map);
     map.seal();
     data::pin_strings_across_sections(binaries, &votes, &mut map);
+    drop(votes);
 
     let is_stripped = elves.all(|elf| elf.section_named(".debug_info").is_none());
     let debug_files = Pair::from_fn(|side| {

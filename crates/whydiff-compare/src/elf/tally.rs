@@ -29,7 +29,15 @@ pub(super) struct DerivedOrder {
 
 impl Tally {
     pub(super) fn address(&mut self, places: Pair<u64>) {
-        *self.moved.entry(places.new.wrapping_sub(places.old) as i64).or_default() += 1;
+        self.addresses(places.new.wrapping_sub(places.old) as i64, 1);
+    }
+
+    fn addresses(&mut self, distance: i64, count: usize) {
+        // Once there are too many distances to name, only their total matters.
+        match self.moved.len() > DISTANCES_NAMED {
+            true => self.moved.values_mut().take(1).for_each(|total| *total += count),
+            false => *self.moved.entry(distance).or_default() += count,
+        }
     }
 
     pub(super) fn count(&mut self, what: &'static str, count: usize) {
@@ -46,7 +54,7 @@ impl Tally {
     }
 
     pub(super) fn add(&mut self, other: Self) {
-        other.moved.into_iter().for_each(|(distance, count)| *self.moved.entry(distance).or_default() += count);
+        other.moved.into_iter().for_each(|(distance, count)| self.addresses(distance, count));
         other.others.into_iter().for_each(|(what, count)| self.count(what, count));
         self.orders.extend(other.orders);
         self.digests.extend(other.digests);

@@ -17,6 +17,8 @@ pub(crate) const FORMAT: Format = Format {
 
 /// tar pads its output to records of 20 blocks.
 const RECORD: usize = 20 * BLOCK;
+/// Reading one header may bring in megabytes around it. Memory is checked after each stretch of this size.
+const LEAP: usize = 32 << 20;
 
 fn read(bytes: &Bytes) -> Container {
     let mut archive = Container::default();
@@ -36,6 +38,9 @@ fn read(bytes: &Bytes) -> Container {
                     archive.add_slack(format_args!("padding after {}", printable(&member.name)), reader.padding.into());
                 }
                 archive.members.push(member);
+                if reader.cursor.position / LEAP > position / LEAP {
+                    crate::mapping::relieve();
+                }
                 position = reader.cursor.position;
             }
             Err(error) => {

@@ -10,6 +10,7 @@ use super::{Elf, Section};
 use crate::Error;
 use crate::cursor::Cursor;
 
+const MOST_ALLOWED_TYPES: usize = 256;
 const OMITTED: u8 = 0xff;
 
 /// One record of `.eh_frame`: a common entry, or the frame description of one function.
@@ -208,7 +209,14 @@ impl<'r, 'a> Reader<'r, 'a> {
         let mut types = 0;
         while cursor.position.saturating_add(2 + types as usize * width) <= types_end {
             let mut action = cursor;
-            let (filter, _) = (action.sleb()?, action.sleb()?);
+            let (mut filter, _) = (action.sleb()?, action.sleb()?);
+            if filter < 0 {
+                // It leads to the types that a function may throw, listed after their table.
+                let mut allowed = cursor;
+                allowed.position = types_end.saturating_add(!filter as usize);
+                let listed = std::iter::from_fn(|| allowed.uleb().ok().filter(|&index| index > 0));
+                filter = listed.take(MOST_ALLOWED_TYPES).max().unwrap_or(0).try_into().unwrap_or(i64::MAX);
+            }
             if (filter.max(types) as usize).saturating_mul(width).saturating_add(action.position) > types_end {
                 break;
             }

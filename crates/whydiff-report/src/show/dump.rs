@@ -26,7 +26,9 @@ pub(super) fn push_byte(byte: u8, out: &mut String) {
 #[inline]
 pub(super) fn push_address(address: u64, width: usize, fill: char, out: &mut String) {
     let digits = (address | 1).ilog2() as usize / 4 + 1;
-    (digits..width).for_each(|_| out.push(fill));
+    let end = out.len() + width.saturating_sub(digits);
+    out.push_str(if fill == '0' { "00000000000000000000" } else { "                    " });
+    out.truncate(end);
     push_hex(address, out);
 }
 

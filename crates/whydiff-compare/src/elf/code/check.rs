@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use whydiff_disasm::{Form, Reference, Role};
 use whydiff_formats::elf::Origin;
 
-use super::listing::{Aligned, Listing, Strictness};
-use super::render::Renderer;
+use super::listing::{Aligned, Strictness};
+use super::render::{Renderer, length_of, lone_length};
 use super::{Alignment, decoders, filler, paired_targets};
-use crate::align::{Hunk, in_order};
+use crate::align::in_order;
 use crate::elf::Files;
 use crate::elf::tally::Tally;
 use crate::finding::fingerprint;
@@ -17,12 +17,14 @@ use crate::{Evidence, Group, Kind, Node, Pair, Side, hints};
 /// The largest alignment that a compiler asks for within a function.
 const LARGEST_ALIGNMENT: u64 = 64;
 const FUNCTIONS_PER_JOB: usize = 128;
+/// About how many changed instructions of one file are listed. Nobody reads more, and a browser has fifty million.
+const MOST_LISTED: usize = 1_000_000;
 
 /// What the other comparers need to know about the code.
 pub(in crate::elf) struct CodeChanges {
     /// For each function, whether its instructions or their offsets changed, or it has no partner.
     is_changed: Pair<Vec<bool>>,
-    /// What those functions refer to.
+    /// The data that those functions refer to.
     pub(in crate::elf) targets: Pair<HashSet<u64>>,
     /// Whether there is a cause in the code.
     pub(in crate::elf) has_cause: bool,
@@ -45,15 +47,17 @@ pub(in crate::elf) struct Checked {
 struct Verdict {
     functions: Pair<Option<usize>>,
     is_changed: bool,
-    hunks: Vec<Hunk>,
+    /// A hash of where it changed.
+    change: u64,
 }
 
 impl<'b> Alignment<'b> {
     pub(in crate::elf) fn check(&self, files: &Files<'_>, tally: &mut Tally) -> Checked {
         let binaries = self.binaries;
         let all = self.functions.merged();
+        let longest = if files.context.options.full { usize::MAX } else { self.longest_listed() };
         let check_some = |some: &[Pair<Option<usize>>]| {
-            let (mut tally, mut renderer) = (Tally::default(), Renderer::new(files, decoders(binaries)));
+            let (mut tally, mut renderer) = (Tally::default(), Renderer::new(files, decoders(binaries), longest));
             let shown: Vec<_> =
                 some.iter().filter_map(|&functions| self.check_one(functions, &mut renderer, &mut tally)).collect();
             (shown, tally)
@@ -71,15 +75,15 @@ impl<'b> Alignment<'b> {
                     let binary = binaries[side];
                     changes.is_changed[side][function] = verdict.is_changed;
                     if verdict.is_changed {
-                        changes.targets[side]
-                            .extend(binary.bodies[function].references.iter().map(|found| found.target));
+                        let targets = binary.bodies[function].references.iter().map(|found| found.target);
+                        changes.targets[side].extend(targets.filter(|&target| binary.is_cut(target)));
                         let links = binary.links_in(binary.functions[function].places.clone());
                         changes.targets[side].extend(links.iter().filter_map(|link| link.target_place()));
                     }
                 }
                 if node.is_explained() {
                     let shapes = binaries.zip(verdict.functions).map(|(binary, at)| Some(binary.bodies[at?].shape));
-                    changes.fingerprint = changes.fingerprint.wrapping_add(fingerprint((shapes, verdict.hunks)));
+                    changes.fingerprint = changes.fingerprint.wrapping_add(fingerprint((shapes, verdict.change)));
                     changes.has_cause = true;
                 }
                 sections.of(files, verdict.functions).adopt(node);
@@ -97,6 +101,18 @@ impl<'b> Alignment<'b> {
         Checked { nodes: sections.nodes, changes }
     }
 
+    /// The length from which changes are not listed, so that the shorter ones together stay within the limit.
+    fn longest_listed(&self) -> usize {
+        let lone = Side::BOTH
+            .into_iter()
+            .flat_map(|side| self.functions.alone(side).map(move |at| lone_length(self.binaries[side], at)));
+        let mut lengths: Vec<_> =
+            self.reshaped.iter().map(|known| length_of(&known.aligned.hunks)).chain(lone).collect();
+        lengths.sort_unstable();
+        let mut sum = 0;
+        lengths.into_iter().find(|length| (sum += length, sum > MOST_LISTED).1).unwrap_or(usize::MAX)
+    }
+
     fn check_one(
         &self,
         functions: Pair<Option<usize>>,
@@ -106,9 +122,9 @@ impl<'b> Alignment<'b> {
         let files = renderer.files;
         let Some(pair) = functions.transpose() else {
             let node = self.check_lone(functions, renderer, tally);
-            return Some((Verdict { functions, is_changed: true, hunks: Vec::new() }, node));
+            return Some((Verdict { functions, is_changed: true, change: 0 }, node));
         };
-        let known = self.reshaped.binary_search_by_key(&pair.old, |aligned| aligned.listings.old.position).ok();
+        let known = self.reshaped.binary_search_by_key(&pair.old, |known| known.aligned.listings.old.position).ok();
         let is_unfolded =
             files.context.options.full && !self.binaries.zip(pair).map(|(binary, at)| binary.code(at)).is_same();
         if known.is_none() && !is_unfolded && self.follows_whole(files, pair, tally) {
@@ -118,31 +134,29 @@ impl<'b> Alignment<'b> {
             |strictness| Aligned::new(self.binaries, &self.functions, pair, strictness, &mut renderer.decoders);
         let mut counted = Tally::default();
         let mut exact = None;
-        let mut aligned = known.map_or_else(|| &*exact.insert(align(Strictness::Exact)), |known| &self.reshaped[known]);
-        let mut verdict = Verdict {
-            functions,
-            is_changed: true,
-            hunks: aligned.checked_hunks(&files.judge, |found| counted.address(found)),
-        };
+        let mut aligned =
+            known.map_or_else(|| &*exact.insert(align(Strictness::Exact)), |known| &self.reshaped[known].aligned);
+        let mut hunks = aligned.checked_hunks(&files.judge, |found| counted.address(found));
+        let mut is_changed = true;
         let second;
-        if verdict.hunks.is_empty() && known.is_some() && is_laid_out_anew(aligned) {
+        if hunks.is_empty() && known.is_some() && is_laid_out_anew(aligned) {
             counted.count("functions with other alignment or branch sizes", 1);
-        } else if verdict.hunks.is_empty() {
+        } else if hunks.is_empty() {
             if known.is_some() {
                 second = align(Strictness::Exact);
                 aligned = &second;
-                verdict.hunks = aligned.checked_hunks(&files.judge, |_| {});
+                hunks = aligned.checked_hunks(&files.judge, |_| {});
             }
-            verdict.is_changed = !verdict.hunks.is_empty();
+            is_changed = !hunks.is_empty();
         }
         tally.add(counted);
-        let is_of_constants = renderer.differ_only_in_constants(aligned, &verdict.hunks);
-        let mut node = renderer.pair(aligned, &verdict.hunks, is_of_constants);
-        if !verdict.hunks.is_empty() {
+        let is_of_constants = renderer.differ_only_in_constants(aligned, &hunks);
+        let mut node = renderer.pair(aligned, &hunks, is_of_constants);
+        if !hunks.is_empty() {
             let predicate = if is_of_constants { "changed only in constants" } else { "changed" };
             node.blame(Evidence::counted(Kind::Code, 1, "function", predicate));
         }
-        Some((verdict, node))
+        Some((Verdict { functions, is_changed, change: fingerprint(hunks) }, node))
     }
 
     /// The quick check of two functions of one shape, which decodes nothing.
@@ -187,9 +201,7 @@ impl<'b> Alignment<'b> {
                 return Node::default();
             }
         }
-        let listing =
-            Listing::new(self.binaries[side], position, Strictness::IgnoreLayout, &mut renderer.decoders[side]);
-        let mut node = renderer.lone(side, &listing);
+        let mut node = renderer.lone(side, self.binaries[side], position);
         if !is_stub {
             node.blame(Evidence::counted(Kind::Code, 1, "function", predicate));
         }

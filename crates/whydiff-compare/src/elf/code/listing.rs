@@ -32,7 +32,7 @@ pub(super) struct Listing<'b> {
     pub(super) code: &'b [u8],
     pub(super) instructions: Vec<Instruction>,
     links: &'b [Link<'b>],
-    /// For each instruction, the position of the first reference that is not before it.
+    /// For each instruction, the position of the first reference that is not before it. Then their number.
     first_references: Vec<u32>,
 }
 
@@ -47,15 +47,19 @@ impl<'b> Listing<'b> {
         let (instructions, links) = (decoders.split(function, code), binary.links_in(function.places.clone()));
         let mut listing = Self { binary, position, function, code, instructions, links, first_references: Vec::new() };
         if strictness == Strictness::IgnoreLayout {
-            let runs = listing.instructions.chunk_by(|a, b| a.form == b.form);
-            listing.instructions = runs.filter(|run| !listing.is_alignment(run)).flatten().copied().collect();
+            let mut kept = Vec::with_capacity(listing.instructions.len());
+            for run in listing.instructions.chunk_by(|a, b| (a.form == Form::Padding) == (b.form == Form::Padding)) {
+                kept.extend_from_slice(if listing.is_alignment(run) { &[] } else { run });
+            }
+            listing.instructions = kept;
         }
         let (references, mut next) = (&binary.bodies[position].references, 0);
         let first_reference = |instruction: &Instruction| {
             next += references[next..].iter().take_while(|reference| reference.offset < instruction.offset).count();
             next as u32
         };
-        listing.first_references = listing.instructions.iter().map(first_reference).collect();
+        listing.first_references =
+            listing.instructions.iter().map(first_reference).chain([references.len() as u32]).collect();
         listing
     }
 
@@ -87,6 +91,12 @@ impl<'b> Listing<'b> {
         self.instructions.binary_search_by_key(&offset, |instruction| instruction.offset.into()).ok()
     }
 
+    #[inline]
+    fn is_plain(&self, step: usize) -> bool {
+        self.first_references[step] == self.first_references[step + 1]
+            && (self.links.is_empty() || self.links(step).is_empty())
+    }
+
     pub(super) fn references(&self, step: usize) -> &'b [Reference] {
         let (all, span) = (&self.binary.bodies[self.position].references, self.instructions[step].range());
         let from = &all[self.first_references[step] as usize..];
@@ -105,12 +115,12 @@ impl<'b> Listing<'b> {
             (Form::Branch(branch), _)
                 if strictness == Strictness::IgnoreLayout && !self.references(step).is_empty() =>
             {
-                Operation::Branch(branch)
+                Operation::branch(branch)
             }
-            (_, Some(decoder)) => Operation::Bits(instruction.length, decoder.bits(blanked, instruction)),
+            (_, Some(decoder)) => Operation::bits(instruction.length, decoder.bits(blanked, instruction)),
             (_, None) => {
                 let bits = blanked[instruction.range()].iter().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
-                Operation::Bits(instruction.length, bits)
+                Operation::bits(instruction.length, bits)
             }
         };
         self.instructions.iter().enumerate().map(operation).collect()
@@ -119,8 +129,12 @@ impl<'b> Listing<'b> {
     /// For each instruction, a hash of what it refers to outside the function.
     fn target_keys(&self, function_key: &impl Fn(usize) -> u64) -> Vec<u64> {
         let mut keys = vec![0; self.instructions.len()];
+        // References and links come in order, so each search starts where the last ended.
+        let mut after = 0;
         let mut add = |place: u64, key: u64| {
-            let after = self.instructions.partition_point(|instruction| self.places_of(*instruction).start <= place);
+            let is_before = |instruction: &&Instruction| self.places_of(**instruction).start <= place;
+            after = if self.instructions[..after].last().is_none_or(|last| is_before(&last)) { after } else { 0 };
+            after += self.instructions[after..].iter().take_while(is_before).count();
             if let Some(own) = keys.get_mut(after.wrapping_sub(1)) {
                 *own = fingerprint((*own, key));
             }
@@ -141,9 +155,17 @@ impl<'b> Listing<'b> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Operation {
-    Bits(u8, u128),
-    Branch(u32),
+struct Operation([u64; 2]);
+
+impl Operation {
+    /// No instruction has more than 15 bytes, which leaves one for its length.
+    fn bits(length: u8, bits: u128) -> Self {
+        Self([bits as u64, (bits >> 64) as u64 | u64::from(length) << 56])
+    }
+
+    fn branch(branch: u32) -> Self {
+        Self::bits(0, branch.into())
+    }
 }
 
 /// Two functions side by side. Outside the hunks the instructions are equal but for the addresses in them.
@@ -173,7 +195,8 @@ impl<'b> Aligned<'b> {
         let operations = Pair::from_fn(|side| listings[side].operations(strictness, &mut decoders[side]));
         let operations = operations.as_ref().map(Vec::as_slice);
         let tokens = Pair::from_fn(|side| {
-            operations[side].iter().zip(listings[side].target_keys(&function_key(functions, side))).collect::<Vec<_>>()
+            let keys = listings[side].target_keys(&function_key(functions, side));
+            operations[side].iter().copied().zip(keys).collect::<Vec<_>>()
         });
         // The targets steer the alignment, but an instruction whose string or callee changed may yet be the same.
         let is_alike = |steps: Pair<usize>| {
@@ -207,19 +230,27 @@ impl<'b> Aligned<'b> {
         equal_runs(&self.hunks, self.lengths()).flat_map(|run| steps(&run))
     }
 
-    pub(super) fn pieces(&self) -> impl Iterator<Item = Piece> {
-        self.matched().map(|steps| Piece::over(Pair::from_fn(|side| self.listings[side].places(steps[side]))))
+    pub(super) fn pieces(&self) -> Vec<Piece> {
+        let piece = |steps: Pair<usize>| Piece::over(Pair::from_fn(|side| self.listings[side].places(steps[side])));
+        let mut pieces = self.matched().map(piece).collect();
+        Piece::join(&mut pieces);
+        pieces.shrink_to_fit();
+        pieces
     }
 
-    /// The targets of references that are side by side.
-    pub(super) fn targets(&self) -> Vec<Pair<u64>> {
-        let mut targets = Vec::new();
-        for steps in self.matched() {
+    /// Visits the targets of the references that are side by side.
+    pub(super) fn for_each_targets(&self, mut visit: impl FnMut(Pair<u64>)) {
+        for steps in self.matched().filter(|&steps| !self.is_plain(steps)) {
             let references = Pair::from_fn(|side| self.listings[side].references(steps[side]));
             let links = Pair::from_fn(|side| self.listings[side].links(steps[side]));
-            targets.extend(super::paired_targets(references, links));
+            super::paired_targets(references, links).for_each(&mut visit);
         }
-        targets
+    }
+
+    /// A quick test that most instructions pass: neither holds an address.
+    #[inline]
+    fn is_plain(&self, steps: Pair<usize>) -> bool {
+        self.listings.old.is_plain(steps.old) && self.listings.new.is_plain(steps.new)
     }
 
     /// Whether a label may move from the one instruction to the other with the diff still telling the whole story:
@@ -239,7 +270,11 @@ impl<'b> Aligned<'b> {
     pub(super) fn checked_hunks(&self, judge: &Judge<'_>, mut count: impl FnMut(Pair<u64>)) -> Vec<Hunk> {
         let mut hunks = Vec::new();
         for (position, run) in equal_runs(&self.hunks, self.lengths()).enumerate() {
-            hunks_among(steps(&run), |steps| !self.follows(judge, steps, &mut count), &mut hunks);
+            hunks_among(
+                steps(&run),
+                |steps| !self.is_plain(steps) && !self.follows(judge, steps, &mut count),
+                &mut hunks,
+            );
             self.hunks.get(position).into_iter().for_each(|hunk| push_joined(hunk.clone(), &mut hunks));
         }
         hunks

@@ -18,7 +18,7 @@ use whydiff_disasm::{Reference, Role};
 
 use super::binary::Binary;
 use super::links::Link;
-use super::map::{AddressMap, Piece, Votes};
+use super::map::{AddressMap, Piece, Votes, without_rivals};
 use crate::align::Matching;
 use crate::{Pair, Side};
 
@@ -27,7 +27,13 @@ pub(super) struct Alignment<'b> {
     binaries: Pair<&'b Binary<'b>>,
     pub(super) functions: Matching,
     /// The pairs that differ in more than addresses, in the old order.
-    reshaped: Vec<Aligned<'b>>,
+    reshaped: Vec<Reshaped<'b>>,
+}
+
+struct Reshaped<'b> {
+    aligned: Aligned<'b>,
+    /// What the function's own jumps say about its labels.
+    labels: Votes,
 }
 
 /// The targets of references and links that are side by side.
@@ -51,12 +57,9 @@ impl<'b> Alignment<'b> {
         let functions = pairing::pair_functions(binaries);
         let places = |pair: Pair<usize>| binaries.zip(pair).map(|(binary, at)| binary.functions[at].places.clone());
         let (kept, reshaped): (Vec<_>, Vec<_>) = functions.pairs().partition(|&pair| has_same_shape(binaries, pair));
-        kept.iter().for_each(|&pair| map.add(Piece::over(places(pair))));
+        map.add(kept.iter().map(|&pair| Piece::over(places(pair))));
         map.seal();
 
-        let align =
-            |decoders: &mut _, pair| Aligned::new(binaries, &functions, pair, Strictness::IgnoreLayout, decoders);
-        let reshaped: Vec<_> = reshaped.into_par_iter().map_init(|| decoders(binaries), align).collect();
         let is_open = |targets: &Pair<u64>| map.by_piece(Side::Old, targets.old).is_none();
         let targets_of_kept = |&pair: &Pair<usize>| {
             let references = binaries.zip(pair).map(|(binary, at)| &binary.bodies[at].references[..]);
@@ -65,32 +68,48 @@ impl<'b> Alignment<'b> {
             paired_targets(references, links).filter(move |targets| !places.old.contains(&targets.old)).filter(is_open)
         };
         votes.cast(kept.par_iter().flat_map_iter(targets_of_kept).collect::<Vec<_>>());
-        votes.cast(
-            reshaped
-                .par_iter()
-                .flat_map_iter(|aligned| aligned.targets().into_iter().filter(is_open))
-                .collect::<Vec<_>>(),
-        );
+        let align = |decoders: &mut _, pair| {
+            let aligned = Aligned::new(binaries, &functions, pair, Strictness::IgnoreLayout, decoders);
+            let (own, mut labels, mut outward) = (places(pair), Votes::default(), Vec::new());
+            aligned.for_each_targets(|targets| {
+                match own.old.contains(&targets.old) && own.new.contains(&targets.new) {
+                    true => labels.cast([targets]),
+                    false => outward.extend(Some(targets).filter(is_open)),
+                }
+            });
+            (Reshaped { aligned, labels }, outward)
+        };
+        let (reshaped, outward): (Vec<_>, Vec<_>) =
+            reshaped.into_par_iter().map_init(|| decoders(binaries), align).unzip();
+        votes.cast(outward.into_iter().flatten());
         votes.count();
         Self { binaries, functions, reshaped }
     }
 
     /// Maps the inside of the functions that changed: their instructions, and each label to where most jumps now go.
-    pub(super) fn finish_map(&self, votes: &mut Votes, map: &mut AddressMap) {
-        votes.count();
-        for aligned in &self.reshaped {
-            let places = aligned.listings.as_ref().map(|listing| listing.function.places.clone());
-            map.pin(places.as_ref().map(|places| places.start));
-            aligned.pieces().for_each(|piece| map.add(piece));
-            let mut labels: Vec<_> = votes.between(places).collect();
-            labels.sort_by_key(|vote| Reverse(vote.count));
-            for vote in labels {
-                let steps = aligned.listings.as_ref().zip(vote.places).map(|(listing, place)| listing.step_at(place));
-                if steps.transpose().is_some_and(|steps| aligned.may_share_label(steps)) {
-                    map.pin(vote.places);
-                }
-            }
+    pub(super) fn finish_map(&mut self, votes: &Votes, map: &mut AddressMap) {
+        let found: Vec<_> = self.reshaped.par_iter_mut().map(|own| (own.aligned.pieces(), own.pins(votes))).collect();
+        for (pieces, pins) in found {
+            map.add(pieces);
+            map.pin(pins);
         }
+    }
+}
+
+impl Reshaped<'_> {
+    fn pins(&mut self, votes: &Votes) -> Vec<Pair<u64>> {
+        let (listings, mut own) = (self.aligned.listings.as_ref(), std::mem::take(&mut self.labels));
+        let places = listings.map(|listing| listing.function.places.clone());
+        own.cast(votes.between(places.clone()).flat_map(|vote| std::iter::repeat_n(vote.places, vote.count)));
+        own.count();
+        let mut labels: Vec<_> = own.between(places.clone()).collect();
+        labels.sort_by_key(|vote| Reverse(vote.count));
+        let may_share = |places: &Pair<u64>| {
+            let steps = listings.zip(*places).map(|(listing, place)| listing.step_at(place));
+            steps.transpose().is_some_and(|steps| self.aligned.may_share_label(steps))
+        };
+        let labels = labels.into_iter().map(|vote| vote.places).filter(may_share);
+        without_rivals(std::iter::once(places.map(|places| places.start)).chain(labels))
     }
 }
 

@@ -9,10 +9,12 @@ use whydiff_formats::elf::SourceLines;
 use whydiff_formats::text::printable;
 
 use super::body::Decoders;
-use super::listing::{Aligned, Listing};
+use super::listing::{Aligned, Listing, Strictness};
 use crate::align::{Hunk, equal_runs, steps};
 use crate::elf::Files;
+use crate::elf::binary::Binary;
 use crate::unified::{self, Lines, Rows};
+use crate::words::counted;
 use crate::{Node, Pair, Side};
 
 /// The unchanged instructions shown around a change.
@@ -23,16 +25,36 @@ pub(super) struct Renderer<'f, 'b> {
     pub(super) files: &'f Files<'f>,
     pub(super) decoders: Pair<Decoders<'b>>,
     source_lines: Pair<OnceCell<Option<SourceLines<'f>>>>,
+    /// A change of this length or more is only measured.
+    longest: usize,
+}
+
+/// How many instructions `hunks` remove and add.
+pub(super) fn length_of(hunks: &[Hunk]) -> usize {
+    hunks.iter().map(|hunk| hunk.old.len() + hunk.new.len()).sum()
+}
+
+/// About how many instructions a function has.
+pub(super) fn lone_length(binary: &Binary<'_>, function: usize) -> usize {
+    binary.code(function).len() / 4
+}
+
+fn not_listed(what: String) -> Vec<String> {
+    vec![format!("{what}, which --full lists")]
 }
 
 impl<'f, 'b> Renderer<'f, 'b> {
-    pub(super) fn new(files: &'f Files<'f>, decoders: Pair<Decoders<'b>>) -> Self {
-        Self { files, decoders, source_lines: Pair::default() }
+    pub(super) fn new(files: &'f Files<'f>, decoders: Pair<Decoders<'b>>, longest: usize) -> Self {
+        Self { files, decoders, longest, source_lines: Pair::default() }
     }
 
     pub(super) fn pair(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk], is_brief: bool) -> Node {
         let listings = aligned.listings.as_ref();
         let names = Pair::from_fn(|side| self.files.namer.function(side, listings[side].position));
+        if !hunks.is_empty() && length_of(hunks) >= self.longest {
+            let comments = not_listed(format!("{} removed or added", counted(length_of(hunks), "instruction")));
+            return Node { names, comments, ..Node::default() };
+        }
         let mut node = Node { names, diff: self.diff(listings.map(Some), hunks, is_brief), ..Node::default() };
         if self.files.context.options.full {
             let moved = Node { diff: self.moved_addresses(aligned, hunks), ..Node::named("addresses that follow") };
@@ -41,13 +63,17 @@ impl<'f, 'b> Renderer<'f, 'b> {
         node
     }
 
-    pub(super) fn lone(&mut self, side: Side, listing: &Listing<'_>) -> Node {
-        let listings = Pair::from_fn(|own| Some(listing).filter(|_| own == side));
-        let whole = listings.map(|listing| 0..listing.map_or(0, |listing| listing.instructions.len()));
-        Node {
-            diff: self.diff(listings, &[whole], false),
-            ..Node::named(self.files.namer.function(side, listing.position))
+    pub(super) fn lone(&mut self, side: Side, binary: &Binary<'_>, position: usize) -> Node {
+        let node = Node::named(self.files.namer.function(side, position));
+        if lone_length(binary, position) >= self.longest {
+            let verb = if side == Side::Old { "removed" } else { "added" };
+            let comments = not_listed(format!("{} of code {verb}", counted(binary.code(position).len(), "byte")));
+            return Node { comments, ..node };
         }
+        let listing = Listing::new(binary, position, Strictness::IgnoreLayout, &mut self.decoders[side]);
+        let listings = Pair::from_fn(|own| Some(&listing).filter(|_| own == side));
+        let whole = listings.map(|listing| 0..listing.map_or(0, |listing| listing.instructions.len()));
+        Node { diff: self.diff(listings, &[whole], false), ..node }
     }
 
     fn diff(&mut self, listings: Pair<Option<&Listing<'_>>>, hunks: &[Hunk], is_brief: bool) -> String {
@@ -138,8 +164,10 @@ impl Lines for Page<'_, '_, '_> {
         let Some(listing) = self.listings[side] else { return };
         let (files, place, from) = (self.renderer.files, listing.places(step).start, listing.position);
         let is_label = step > 0 && (self.labels[side].contains(&place) || files.judge.map.is_pinned(side, place));
-        let label = if is_label { files.namer.label(side, from, place) + ":" } else { String::new() };
-        _ = write!(out, "{label:<8} ");
+        match is_label {
+            true => _ = write!(out, "{:<8} ", files.namer.label(side, from, place) + ":"),
+            false => out.push_str("         "),
+        }
 
         let references = listing.references(step);
         let whole = |reference: &whydiff_disasm::Reference| match reference.role {

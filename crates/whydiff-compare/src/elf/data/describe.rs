@@ -135,12 +135,7 @@ impl<'d> Describer<'d> {
         };
         while offset < bytes.len() {
             let (rest, place) = (&bytes[offset..], places.start + offset as u64);
-            let known = binary
-                .cuts
-                .binary_search(&place)
-                .ok()
-                .and_then(|_| binary.string_at(place))
-                .filter(|text| !text.is_empty());
+            let known = binary.is_cut(place).then(|| binary.string_at(place)).flatten().filter(|text| !text.is_empty());
             let length = known.map_or_else(
                 || rest.iter().take_while(|&&byte| is_text(byte)).count(),
                 |text| text.len().min(rest.len()),
@@ -215,7 +210,7 @@ impl<'d> Describer<'d> {
             self.sections[side].filter(|_| !range.is_empty()).is_some_and(|section| {
                 let is_resized = change.any(Range::is_empty);
                 let first = binary.atom_at(section, range.start).start;
-                let cuts = binary.cuts[binary.cuts.partition_point(|&cut| cut < first)..].iter();
+                let cuts = binary.cuts[binary.cuts_before(first)..].iter();
                 (is_resized || !section.has(abi::SHF_WRITE))
                     && cuts.take_while(|&&cut| cut < range.end).any(|cut| self.code.targets[side].contains(cut))
             })

@@ -5,7 +5,7 @@
 
 use super::describe::Strings;
 use crate::recognise::Explanation;
-use crate::{Evidence, Kind, Node, Pair, Side};
+use crate::{Evidence, Kind, Node, Pair, Side, version};
 
 #[derive(Default)]
 pub(super) struct LoneStrings<'f> {
@@ -48,9 +48,12 @@ impl<'f> LoneStrings<'f> {
 pub(super) fn explain_strings(strings: Pair<&[&[u8]]>, kind: Kind) -> impl Iterator<Item = Evidence> {
     let mut explanation = Explanation::default();
     explanation.add(strings);
-    let Pair { old, new } = explanation.unexplained;
+    let release = (kind == Kind::Content && explanation.noise.is_empty())
+        .then(|| version::sole_change(strings, "string"))
+        .flatten();
+    let Pair { old, new } = if release.is_some() { Pair::both(0) } else { explanation.unexplained };
     let counts = [(old.min(new), "changed"), (new.saturating_sub(old), "added"), (old.saturating_sub(new), "removed")];
     let unexplained = counts.into_iter().filter(|(count, _)| *count > 0);
     let unexplained = unexplained.map(move |(count, verb)| Evidence::counted(kind, count, "string", verb));
-    explanation.noise.into_iter().chain(unexplained)
+    explanation.noise.into_iter().chain(release).chain(unexplained)
 }

@@ -23,7 +23,7 @@ use whydiff_formats::Error;
 use super::binary::Binary;
 use super::code::{self, CodeChanges, function_key};
 use super::links::{Link, LinkKind};
-use super::map::{AddressMap, Vote, Votes};
+use super::map::{AddressMap, Vote, Votes, without_rivals};
 use super::sections::{Entry, Sections, Use};
 use super::{Files, Tally};
 use crate::{Evidence, Group, Node, Pair, Side, hints, opaque};
@@ -109,10 +109,7 @@ impl<'b> Alignment<'b> {
     }
 
     pub(super) fn finish_map(&self, map: &mut AddressMap) {
-        for plan in self.sections.iter().filter_map(|section| section.plan.as_ref()) {
-            plan.pieces.iter().for_each(|&piece| map.add(piece));
-            plan.pins.iter().for_each(|&places| _ = map.pin(places));
-        }
+        self.sections.iter().filter_map(|section| section.plan.as_ref()).for_each(|plan| plan.add_to(map));
     }
 
     pub(super) fn check(&self, files: &Files<'_>, code: &CodeChanges, tally: &mut Tally) -> Result<Checked, Error> {
@@ -141,17 +138,14 @@ impl<'b> Alignment<'b> {
 
 /// A compiler picks a string's section by its length, so a changed one may have moved to another.
 pub(super) fn pin_strings_across_sections(binaries: Pair<&Binary<'_>>, votes: &Votes, map: &mut AddressMap) {
-    for vote in votes.between(Pair::both(0..u64::MAX)) {
-        let is_lone_string = |side: Side| {
-            let (binary, place) = (binaries[side], vote.places[side]);
-            map.get(side, place).is_none()
-                && binary.cuts.binary_search(&place).is_ok()
-                && binary.string_at(place).is_some()
-        };
-        if Side::BOTH.into_iter().all(is_lone_string) {
-            map.pin(vote.places);
-        }
-    }
+    let is_lone_string = |side: Side, place: u64| {
+        let binary = binaries[side];
+        map.get(side, place).is_none() && binary.is_cut(place) && binary.string_at(place).is_some()
+    };
+    let voted = votes.between(Pair::both(0..u64::MAX)).map(|vote| vote.places);
+    let pins = without_rivals(voted.filter(|places| Side::BOTH.iter().all(|&side| is_lone_string(side, places[side]))));
+    map.pin(pins);
+    map.seal();
 }
 
 impl Aligned<'_> {
@@ -161,8 +155,7 @@ impl Aligned<'_> {
         let votes: Vec<Vote> = votes.between(regions.map(|region| region.section.places())).collect();
         let before = self.plan.as_ref().map(|plan| {
             let mut map = AddressMap::default();
-            plan.pieces.iter().for_each(|&piece| map.add(piece));
-            plan.pins.iter().for_each(|&places| _ = map.pin(places));
+            plan.add_to(&mut map);
             map.seal();
             map
         });

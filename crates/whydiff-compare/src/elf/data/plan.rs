@@ -6,7 +6,7 @@ use super::anchors::{is_unmoved, pair_atoms, segments};
 use super::discover::{describes_functions, holds_slots};
 use super::region::Region;
 use crate::align::{Hunk, Matching, diff_bytes, equal_runs, in_order};
-use crate::elf::map::{Piece, Vote};
+use crate::elf::map::{AddressMap, Piece, Vote};
 use crate::{Pair, Side};
 
 /// Places on each side. One side may be empty.
@@ -48,6 +48,11 @@ impl Plan {
         planner.note_order(&matching);
         Piece::join(&mut planner.plan.pieces);
         planner.plan
+    }
+
+    pub(super) fn add_to(&self, map: &mut AddressMap) {
+        map.add(self.pieces.iter().copied());
+        map.pin(self.pins.iter().copied());
     }
 }
 

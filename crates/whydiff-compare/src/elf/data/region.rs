@@ -14,6 +14,8 @@ pub(super) struct Region<'b> {
     /// The bytes, with each link replaced by a hash of its target. Zeros at the end may be left out.
     keyed: Cow<'b, [u8]>,
     pub(super) cuts: &'b [u64],
+    /// The position of the first of them among the file's.
+    first_cut: usize,
 }
 
 impl<'b> Region<'b> {
@@ -34,8 +36,8 @@ impl<'b> Region<'b> {
                 field.iter_mut().zip(key.iter().cycle()).for_each(|(byte, key)| *byte = *key);
             }
         }
-        let cuts = &binary.cuts[binary.cuts.partition_point(|&cut| cut < places.start)..];
-        Self { binary, section, keyed, cuts: &cuts[..cuts.partition_point(|&cut| cut < places.end)] }
+        let first_cut = binary.cuts_before(places.start);
+        Self { binary, section, keyed, cuts: &binary.cuts[first_cut..binary.cuts_before(places.end)], first_cut }
     }
 
     /// Where `atom` starts; the section's end for the one after the last.
@@ -49,8 +51,8 @@ impl<'b> Region<'b> {
 
     /// The atom that holds `place`, and the distance from its start.
     pub(super) fn atom_at(&self, place: u64) -> Option<(usize, u64)> {
-        let atom = self.cuts.partition_point(|&cut| cut <= place).checked_sub(1)?;
-        Some((atom, place - self.cuts[atom]))
+        let atom = self.binary.cuts_before(place.saturating_add(1)).checked_sub(self.first_cut + 1)?;
+        Some((atom, place - self.cuts.get(atom)?))
     }
 
     pub(super) fn keyed(&self, places: Range<u64>) -> &[u8] {

@@ -33,7 +33,7 @@ pub(super) fn check(files: &Files<'_>, code: &CodeChanges, data: &ChangedData) -
         let comparer = UnitComparer { files, code, data };
         let outcomes = compare_units(&comparer, infos.as_ref(), &mut tally);
         let mut rows = AddressMap::default();
-        outcomes.iter().flat_map(|outcome| &outcome.pieces).for_each(|&piece| rows.add(piece));
+        rows.add(outcomes.iter().flat_map(|outcome| &outcome.pieces).copied());
         rows.seal();
         let has_reason =
             outcomes.iter().any(|outcome| outcome.is_changed || outcome.has_noise) || data.has_long_resized_string();
@@ -104,8 +104,11 @@ fn compare_units(comparer: &UnitComparer<'_>, infos: Pair<&DebugInfo<'_>>, tally
     };
     let mut outcomes: Vec<_> = matching.merged().into_par_iter().with_max_len(1).map(compare).collect();
     let in_new_order = |place: u64| comparer.files.judge.map.get(Side::Old, place).unwrap_or(place);
-    let mut rest = comparer.compare(Pair::new(infos.old.rest(in_new_order), infos.new.rest(|place| place)));
-    rest.node.names = Pair::both(".debug_frame".into());
-    outcomes.push(rest);
+    let frames = Pair::new(infos.old.rest(in_new_order), infos.new.rest(|place| place));
+    for (name, units) in [(".debug_frame", frames), (".debug_macro", infos.par_map(DebugInfo::imported_macros))] {
+        let mut outcome = comparer.compare(units);
+        outcome.node.names = Pair::both(name.into());
+        outcomes.push(outcome);
+    }
     outcomes
 }

@@ -1,4 +1,4 @@
-//! The bytes of debug sections that no unit led to: indices, macros, abbreviations, and anything left behind.
+//! The bytes of debug sections that no unit led to: indices, abbreviations, and anything left behind.
 
 use std::ops::Range;
 

@@ -183,7 +183,7 @@ impl<'p> Pass<'p> {
             }
         }
         let mut rows = AddressMap::default();
-        pieces.iter().for_each(|&piece| rows.add(piece));
+        rows.add(pieces.iter().copied());
         rows.seal();
         let mut places = units.old.rows.iter().filter_map(|row| row.place);
         let own_places = places.next().map_or(0..0, |first| first..places.next_back().unwrap_or(first) + 1);

@@ -32,7 +32,9 @@ struct Gap<'e> {
 
 /// The most that alignment can put before `section`: more if a segment starts with it or ends before it.
 pub(super) fn largest_gap(elf: &Elf<'_>, section: &Section<'_>) -> u64 {
-    let previous = elf.sections[..section.index.0 as usize].iter().rfind(|previous| previous.stated_size > 0);
+    // Thread-local zeros take no room among the other sections.
+    let takes_room = |other: &&Section<'_>| other.stated_size > 0 && (other.is_stored() || !other.has(abi::SHF_TLS));
+    let previous = elf.sections[..section.index.0 as usize].iter().rfind(takes_room);
     let loads =
         || elf.segments.iter().filter(|segment| segment.kind == abi::PT_LOAD || segment.kind == abi::PT_GNU_RELRO);
     let holds = |segment: &whydiff_formats::elf::Segment, section: &Section<'_>| {

@@ -68,6 +68,13 @@ impl<'e> Reader<'_, 'e> {
             *start = if attribute == gimli::DW_AT_low_pc { address } else { *start };
             if address == 0 { Content::Number(0) } else { Content::Address(address) }
         };
+        if let (
+            gimli::DW_AT_macros | gimli::DW_AT_GNU_macros,
+            Raw::DebugMacroRef(gimli::DebugMacroOffset(offset)) | Raw::SecOffset(offset),
+        ) = (attribute, value)
+        {
+            self.macros = Some(offset);
+        }
         let content = match value {
             Raw::Addr(stored) => address(stored),
             Raw::DebugAddrIndex(index) => address(self.address(index.0)?),

@@ -5,6 +5,7 @@
 mod entries;
 mod lines;
 mod lists;
+mod macros;
 mod side_tables;
 
 use std::fmt;
@@ -26,7 +27,7 @@ pub struct DebugInfo<'e> {
     address_sets: HashMap<u64, Vec<Range<usize>>>,
 }
 
-/// All that one unit says: its entries, its line table and its address ranges.
+/// All that one unit says: its entries, its line table, its address ranges and its macros.
 #[derive(Default)]
 pub struct Unit<'e> {
     /// One for each entry, file, line and range.
@@ -63,6 +64,8 @@ pub enum Subject {
     Line,
     AddressRange,
     Frame,
+    MacroTable,
+    Macro(gimli::DwMacro),
 }
 
 /// One value of a row.
@@ -120,10 +123,11 @@ impl<'e> DebugInfo<'e> {
     /// Reads the unit at `position` of [`Self::unit_names`].
     pub fn unit(&self, position: usize) -> Result<Unit<'e>, Error> {
         let unit = self.dwarf.unit(self.headers[position]).map_err(Error::rejected)?;
-        let mut reader = Reader { info: self, unit: &unit, out: Unit::default(), sections: Vec::new() };
+        let mut reader = Reader::new(self, &unit);
         reader.entries()?;
         reader.line_table()?;
         reader.address_ranges()?;
+        reader.own_macros();
         Ok(reader.out)
     }
 
@@ -175,9 +179,15 @@ struct Reader<'r, 'e> {
     out: Unit<'e>,
     /// Those that were looked up, since an object may have very many sections to look among.
     sections: Vec<(SectionId, &'e Section<'e>)>,
+    /// The offset of the unit's macro table.
+    macros: Option<usize>,
 }
 
-impl<'e> Reader<'_, 'e> {
+impl<'r, 'e> Reader<'r, 'e> {
+    fn new(info: &'r DebugInfo<'e>, unit: &'r gimli::Unit<DwarfReader<'e>>) -> Self {
+        Self { info, unit, out: Unit::default(), sections: Vec::new(), macros: None }
+    }
+
     fn section(&mut self, id: SectionId) -> Result<&'e Section<'e>, Error> {
         if let Some((_, section)) = self.sections.iter().find(|(known, _)| *known == id) {
             return Ok(section);
@@ -235,6 +245,8 @@ impl fmt::Display for Subject {
             Self::Line => "line",
             Self::AddressRange => "address range",
             Self::Frame => "frame",
+            Self::MacroTable => "macros",
+            Self::Macro(operation) => operation.static_string().unwrap_or("macro").trim_start_matches("DW_MACRO_"),
         })
     }
 }
