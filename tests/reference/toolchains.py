@@ -21,6 +21,7 @@ from programs import LATER, TRIPLES, Toolchain, clang
 FUNCTIONS = {"grows", "victim", "bystander", "twice", "thrice", "classify", "stamp", "main"}
 HOSTED = ("first.c", "second.c", "hosted.cpp")
 SHARED = ["-O2", "-fPIC", "-shared"]
+WHOLE = ["-l:libstdc++.a"]
 TOOLCHAINS = {
     **{f"clang-{arch}": clang(arch, "-g") for arch in TRIPLES},
     **{f"clang-{arch}-stripped": clang(arch, "-s") for arch in TRIPLES},
@@ -33,6 +34,11 @@ TOOLCHAINS = {
     "gcc-aarch64": Toolchain(["aarch64-linux-gnu-gcc", *SHARED, "-s"]),
     "gcc-riscv64": Toolchain(["riscv64-linux-gnu-gcc", *SHARED, "-g"]),
     "gcc-hosted": Toolchain(["gcc", "-O2", "-s"], HOSTED, ["-lstdc++"]),
+    "gcc-mold": Toolchain(["gcc", *SHARED, "-g", "-fuse-ld=mold"]),
+    "gcc-macros": Toolchain(["gcc", *SHARED, "-g3"]),
+    "clang-indexed": clang("x86-64", "-g", "-Wl,--gdb-index"),
+    "gcc-hosted-whole": Toolchain(["gcc", "-O2", "-s"], HOSTED, WHOLE),
+    "gcc-hosted-gold": Toolchain(["gcc", "-O2", "-s", "-fuse-ld=gold", "-Wl,--gc-sections"], HOSTED, WHOLE),
     "gcc-hosted-fixed": Toolchain(["gcc", "-O2", "-s", "-fno-pie", "-no-pie"], HOSTED, ["-lstdc++"]),
 }
 
@@ -52,6 +58,8 @@ CASES = {
     "variable": Case([LATER, "-DCOUNTER=misses"], {"code", "timestamp"}, {"victim"}),
     "data": Case([LATER, "-DWEIGHT=4003"], {"content", "timestamp"}, set()),
 }
+# Macro tables record the -D that plants a change, and a debugger's index records the order of the units.
+ONLY = {"gcc-macros": ["folder", "order"], "clang-indexed": [*CASES, "folder"]}
 
 
 def fault(whydiff: str, folder: Path, old: bytes, new: bytes, case: Case, has_names: bool) -> str | None:
@@ -76,6 +84,7 @@ def check(whydiff: str, folder: Path, name: str) -> list[tuple[str, str | None]]
     here, there = (toolchain.build("-DWHERE", folder=place) for place in ("build/one", "build/and/another/one"))
     pairs["folder"] = here, there, Case([], {"build-path"}, set())
     pairs["order"] = plain, toolchain.build(reverse=True), Case([], {"order"}, set())
+    pairs = {case: pair for case, pair in pairs.items() if case in ONLY.get(name, pairs)}
     has_names = "hosted" not in name
     return [(f"{name}-{case}", fault(whydiff, folder / f"{name}-{case}", *pairs[case], has_names)) for case in pairs]
 

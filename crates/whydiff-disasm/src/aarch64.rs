@@ -10,6 +10,8 @@ use crate::{Form, Instruction, Role};
 
 const NOP: u32 = 0xd503_201f;
 const LOW_FIELD: u32 = 0xfff << 10;
+/// The bit that tells `adrp` from `adr`.
+const BY_PAGES: u32 = 1 << 31;
 const PAGE: u64 = 0x1000;
 const FRAME_POINTER: u32 = 29;
 const STACK_POINTER: u32 = 31;
@@ -26,6 +28,11 @@ pub(crate) struct Aarch64 {
 
 fn is_adrp(word: u32) -> bool {
     word & 0x9f00_0000 == 0x9000_0000
+}
+
+/// Cortex-A53 erratum 843419: where an `adrp` falls at the end of a page, GNU ld makes it an `adr` of the same value.
+fn stands_for_adrp(word: u32, address: u64, target: u64) -> bool {
+    word & 0x9f00_0000 == 0x1000_0000 && address % PAGE >= PAGE - 8 && target.is_multiple_of(PAGE)
 }
 
 fn relative(word: u32) -> Option<Relative> {
@@ -162,7 +169,7 @@ fn writes_general_register(word: u32) -> bool {
 impl Machine for Aarch64 {
     fn scan(&mut self, scan: &mut Scan<'_>) {
         self.flow.clear();
-        let has_pairs = words(scan.code).any(|(_, word)| is_adrp(word));
+        let has_pairs = words(scan.code).any(|(_, word)| is_adrp(word | BY_PAGES));
         for (offset, word) in words(scan.code) {
             let Some(relative) = relative(word) else {
                 if has_pairs {
@@ -171,9 +178,9 @@ impl Machine for Aarch64 {
                 continue;
             };
             let (target, register) = (target(relative, scan.address_of(offset)), field(word, 0, 5));
-            match relative.role {
+            match if stands_for_adrp(word, scan.address_of(offset), target) { Role::HighPart } else { relative.role } {
                 Role::HighPart => {
-                    let (register, field) = (register as u8, relative.field);
+                    let (register, field) = (register as u8, relative.field | BY_PAGES);
                     self.flow.high(High { offset, register, value: target, field, absolute: false });
                     continue;
                 }

@@ -68,6 +68,14 @@ libraries! {
 }
 
 #[test]
+fn the_length_of_a_changed_string_follows_only_if_it_is_right() {
+    let causes = |name: &str| kinds(&compare(&fixture("elf/lengths.old"), &fixture(&format!("elf/lengths.{name}"))));
+    assert_eq!(causes("new"), [Kind::Timestamp]);
+    assert_eq!(causes("code"), [Kind::Code, Kind::Timestamp]);
+    assert_eq!(causes("data"), [Kind::Content, Kind::Timestamp]);
+}
+
+#[test]
 fn no_byte_of_an_archive_hides_behind_a_timestamp() {
     on_one_thread(|| {
         let (text, long_name) = (prose(1, 3), "folder/".repeat(16) + "file");

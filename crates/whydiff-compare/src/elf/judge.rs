@@ -1,13 +1,17 @@
 //! The one place that decides whether an address follows.
 
 use whydiff_disasm::{Arch, Reference, Role};
-use whydiff_formats::elf::Section;
+use whydiff_formats::elf::{Section, abi};
 
 use super::binary::Binary;
 use super::links::{Link, LinkKind, Target};
 use super::map::AddressMap;
 use super::sections::{Sections, Use};
+use crate::opaque::is_text;
 use crate::{Pair, Side};
+
+/// Smaller numbers equal a string's length by chance.
+const SHORTEST_MEASURED: u64 = 8;
 
 pub(super) struct Judge<'j> {
     binaries: Pair<&'j Binary<'j>>,
@@ -37,6 +41,28 @@ impl<'j> Judge<'j> {
     fn is_same_string(&self, places: Pair<u64>) -> bool {
         let strings = self.binaries.zip(places).map(|(binary, place)| binary.string_at(place));
         strings.old.is_some() && strings.is_same()
+    }
+
+    /// Whether `lengths` differ, and are right for the text at `starts` on both sides. Compilers store a string's
+    /// length beside its address, so a longer build folder changes both.
+    pub(super) fn measure_resized_string(&self, starts: Pair<u64>, lengths: Pair<u64>) -> bool {
+        let ends = starts.zip(lengths).map(|(start, length)| start.saturating_add(length));
+        let beyond_text =
+            Pair::from_fn(|side| lengths[side].checked_sub(self.binaries[side].string_at(starts[side])?.len() as u64));
+        let is_all_text = |side: Side| {
+            let home = self.binaries[side]
+                .elf
+                .section_at(starts[side])
+                .filter(|home| !home.has(abi::SHF_WRITE) && !home.is_code());
+            let bytes = home.map(|home| home.bytes(starts[side]..ends[side])).unwrap_or_default();
+            bytes.len() as u64 == lengths[side] && bytes.iter().copied().all(is_text)
+        };
+        !lengths.is_same()
+            && lengths.all(|&length| length >= SHORTEST_MEASURED)
+            && self.follows(starts)
+            && ((beyond_text.is_same() && matches!(beyond_text.old, Some(0 | 1)))
+                || (self.map.by_piece(Side::Old, ends.old) == Some(ends.new)
+                    && Side::BOTH.into_iter().all(is_all_text)))
     }
 
     /// Whether both are the same bound of paired sections that hold no code.

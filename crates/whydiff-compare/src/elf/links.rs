@@ -99,6 +99,8 @@ pub(super) fn of_tables<'e>(elf: &'e Elf<'e>) -> Vec<Link<'e>> {
     }
     links.sort_by_key(|link| link.place);
     unwind_pointers(elf, &mut links);
+    links.extend(elf.stray_exception_table_pointers().iter().map(Link::of_pointer));
+    debugger_index(elf, &mut links);
     digests(elf, &mut links);
     links
 }
@@ -234,6 +236,38 @@ fn unwind_index_pointers(elf: &Elf<'_>, functions: &[Function<'_>], links: &mut 
     }
 }
 
+/// `.gdb_index` lists where each unit of debug information lies, and the code that it describes. It is little-endian.
+fn debugger_index(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
+    const UNIT: usize = 16;
+    const RANGE: usize = 20;
+    let Some((index, info)) = elf.section_named(".gdb_index").zip(elf.section_named(".debug_info")) else { return };
+    let number = |offset: usize, width: usize| {
+        Some(index.data.get(offset..offset + width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    };
+    let [units, types, ranges, end] =
+        [4, 8, 12, 16].map(|field| (number(field, 4).unwrap_or(0) as usize).min(index.data.len()));
+    let mut next = 0;
+    for offset in (units..types).step_by(UNIT) {
+        let Some(length) = elf.number_at(info.place + next, 4).map(|stated| stated + 4) else { break };
+        if (number(offset, 8), number(offset + 8, 8)) == (Some(next), Some(length)) {
+            links.extend(Link::opaque(index.place + offset as u64, UNIT, LinkKind::Checked));
+        }
+        next += length;
+    }
+    for offset in (ranges..end).step_by(RANGE) {
+        // The last byte of a range stands for its end, which may be where something else starts.
+        for (field, back) in [(offset, 0), (offset + 8, 1)] {
+            let target = number(field, 8).and_then(|address| address.checked_sub(back));
+            let pointer = |target| Pointer { place: index.place + field as u64, width: 8, target };
+            links.extend(
+                target
+                    .filter(|&target| elf.section_at(target).is_some())
+                    .map(|target| Link::of_pointer(&pointer(target))),
+            );
+        }
+    }
+}
+
 fn digests(elf: &Elf<'_>, links: &mut Vec<Link<'_>>) {
     /// Longer than any hash in use, so that nothing else can pass as one.
     const LONGEST: usize = 96;
@@ -277,6 +311,8 @@ fn stub_indices(elf: &Elf<'_>, functions: &[Function<'_>], links: &mut Vec<Link<
         let (offset, scale) = match (stub.arch, elf[stub.section].bytes(stub.places.clone())) {
             (Some(Arch::X86_64), [0xff, 0x25, _, _, _, _, PUSH, ..]) => (7, 1),
             (Some(Arch::X86_64), [0xf3, 0x0f, 0x1e, _, PUSH, ..]) => (5, 1),
+            (Some(Arch::X86_64), [0xf3, 0x0f, 0x1e, _, 0x41, 0xbb, ..]) => (6, 1),
+            (Some(Arch::X86_64), [0x41, 0xbb, ..]) => (2, 1),
             (Some(Arch::I386), [0xff, 0x25 | 0xa3, _, _, _, _, PUSH, ..]) => (7, 8),
             (Some(Arch::I386), [0xf3, 0x0f, 0x1e, _, PUSH, ..]) => (5, 8),
             (Some(Arch::S390x), [0xc0, 0x10, ..]) => (28, 24),

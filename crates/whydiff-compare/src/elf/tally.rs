@@ -7,6 +7,8 @@ use crate::Pair;
 /// With more distances than this, a list of them says less than their total.
 const DISTANCES_NAMED: usize = 2;
 
+pub(super) const STRING_LENGTHS: &str = "lengths of changed strings";
+
 /// The consequences found in one pair of files.
 #[derive(Default)]
 pub(super) struct Tally {

@@ -7,6 +7,8 @@
 mod graph;
 mod walk;
 
+use std::collections::BTreeSet;
+
 use crate::Role;
 use crate::machine::Scan;
 
@@ -179,12 +181,25 @@ impl Flow {
         let origins = self.highs.iter().zip(&self.starts).map(|(high, &start)| (start, high.register));
         let arrivals = self.walker.follow_all(&self.steps, &self.graph, convention, origins);
         arrivals.sort_unstable();
+        let sum = |arrival: &Arrival| {
+            self.highs[arrival.high as usize].value.wrapping_add_signed(self.lows[arrival.low as usize].addend)
+        };
+        let mut proved: Option<BTreeSet<u64>> = None;
         for rivals in arrivals.chunk_by(|a, b| a.low == b.low) {
             let low = rivals[0].low as usize;
             let high = |arrival: &Arrival| &self.highs[arrival.high as usize];
             let mut surest = rivals.iter().take_while(|arrival| arrival.path == rivals[0].path);
             let nearest_before = surest.clone().filter(|arrival| high(arrival).offset < self.lows[low].offset).last();
-            let chosen = high(nearest_before.unwrap_or(&rivals[0]));
+            // An exception handler mostly works on an address that the function has made before.
+            let mut is_proved = |arrival: &&Arrival| {
+                let certain = || arrivals.iter().filter(|arrival| arrival.path == Path::Certain).map(sum).collect();
+                proved.get_or_insert_with(certain).contains(&sum(arrival))
+            };
+            let familiar = surest
+                .clone()
+                .filter(|arrival| arrival.path > Path::Dispatched && rivals.len() > 1)
+                .find(|a| is_proved(a));
+            let chosen = high(familiar.or(nearest_before).unwrap_or(&rivals[0]));
             let agrees = |arrival: &Arrival| high(arrival).value == chosen.value;
             let certain = rivals[0].path <= Path::Dispatched && surest.all(agrees);
             let agreeing = rivals.iter().filter(|arrival| agrees(arrival));

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use whydiff_disasm::{Arch, Decoder, Image, Role, guess_arm_state};
 
 use super::stubs::Stub;
+use super::survey::Survey;
 use super::{Elf, Mapping, Section, SectionIndex, Symbol, abi};
 
 /// A stretch of code. All that lies between functions is filler.
@@ -160,25 +161,16 @@ impl<'a> Cutter<'_, 'a> {
         let mut starts: Vec<u64> = labels.map(|(place, _)| *place).take_while(|place| *place < places.end).collect();
         let entries = &self.entries[self.entries.partition_point(|&entry| entry < start)..];
         starts.extend(entries.iter().take_while(|&&entry| entry < places.end));
-        let mut instructions = Vec::new();
-        if let Some(arch) = arch {
-            let (mut decoder, mut references) = (Decoder::new(arch, self.image), Vec::new());
-            decoder.split(code, start, &mut instructions);
-            decoder.scan(code, start, &mut code.to_vec(), &mut references);
-            references.retain(|call| call.role == Role::Call && !self.elf.is_relocatable());
-            // A call to the next instruction only asks where it is.
-            references.retain(|call| call.target.abs_diff(start + u64::from(call.offset)) > 5);
-            let is_boundary = |offset| instructions.binary_search_by_key(&offset, |i| u64::from(i.offset)).is_ok();
-            starts.extend(references.iter().map(|call| call.target).filter(|t| is_boundary(t.wrapping_sub(start))));
+        let survey = arch.map(|arch| Survey::of(code, start, arch, self.image)).unwrap_or_default();
+        if !self.elf.is_relocatable() {
+            starts.extend(survey.entries.iter().filter(|&&entry| survey.is_boundary(entry.wrapping_sub(start))));
         }
         starts.push(start);
         starts.sort_unstable();
         starts.dedup();
         for (position, &first) in starts.iter().enumerate() {
             let limit = starts.get(position + 1).copied().unwrap_or(places.end);
-            let count = instructions.partition_point(|instruction| start + u64::from(instruction.offset) < limit);
-            let boundaries =
-                instructions[..count].iter().rev().map(|instruction| start + u64::from(instruction.offset));
+            let boundaries = (first..limit).rev().filter(|place| survey.is_boundary(place - start));
             let is_filler =
                 |&from: &u64| from > first && filler(self.section.bytes(from..limit)) as u64 == limit - from;
             let end = boundaries.take(256).take_while(is_filler).last().unwrap_or(limit);
@@ -192,6 +184,8 @@ impl<'a> Cutter<'_, 'a> {
         let has_header = self.section.name == b".plt";
         let (header, entry) = match arch {
             Arch::I386 | Arch::X86_64 if self.section.entry_size == 8 => (8, 8),
+            // mold's header has `endbr64; push %r11`.
+            Arch::X86_64 if self.section.data.starts_with(b"\xf3\x0f\x1e\xfa\x41\x53") => (32, 16),
             Arch::I386 | Arch::X86_64 => (16, 16),
             Arch::Aarch64 | Arch::Riscv32 | Arch::Riscv64 if has_header => (32, 16),
             Arch::Aarch64 | Arch::Riscv32 | Arch::Riscv64 => (16, 16),

@@ -18,6 +18,7 @@ mod notes;
 mod relocations;
 mod strings;
 mod stubs;
+mod survey;
 mod symbols;
 mod unwind;
 mod unwind_index;

@@ -10,7 +10,9 @@ use super::{Elf, Section};
 use crate::Error;
 use crate::cursor::Cursor;
 
-const MOST_ALLOWED_TYPES: usize = 256;
+/// Far above what compilers write, so that tables that overlap cannot take long.
+const LONGEST_ACTIONS: usize = 1 << 14;
+const MOST_ALLOWED_TYPES: usize = 64;
 const OMITTED: u8 = 0xff;
 
 /// One record of `.eh_frame`: a common entry, or the frame description of one function.
@@ -207,6 +209,9 @@ impl<'r, 'a> Reader<'r, 'a> {
         // An action's filter counts types back from the end of their table, which starts where the actions end.
         cursor.position = actions;
         let mut types = 0;
+        if types_end.saturating_sub(actions) > LONGEST_ACTIONS {
+            return Err(cursor.fault());
+        }
         while cursor.position.saturating_add(2 + types as usize * width) <= types_end {
             let mut action = cursor;
             let (mut filter, _) = (action.sleb()?, action.sleb()?);
@@ -235,6 +240,29 @@ impl Elf<'_> {
     /// The encodings of `.eh_frame_hdr`, if its table lists exactly the frame descriptions.
     pub fn checked_unwind_index(&self, section: &Section<'_>) -> Option<[u8; 4]> {
         Reader::new(self, section).check_index().ok().flatten()
+    }
+
+    /// The pointers in every exception table that has any. No frame description leads to the tables of Arm, or to
+    /// those that a linker left behind when it dropped their functions, so these are found by how they start.
+    pub fn stray_exception_table_pointers(&self) -> Vec<Pointer> {
+        let holds_tables = |section: &&Section<'_>| matches!(section.name, b".gcc_except_table" | b".ARM.extab");
+        let mut pointers = Vec::new();
+        for section in self.sections.iter().filter(holds_tables).filter(|_| !self.is_relocatable()) {
+            let mut end = section.place;
+            for (place, word) in section.places().step_by(4).zip(section.data.as_chunks::<4>().0) {
+                if place >= end && matches!(word, [OMITTED, 0x03 | 0x90 | 0x9b | 0x9c, ..]) {
+                    let found = self.exception_table_pointers(place);
+                    let is_sound = |pointer: &Pointer| {
+                        pointer.place.is_multiple_of(4) && self.section_at(pointer.target).is_some()
+                    };
+                    if let Some(last) = found.last().filter(|_| found.iter().all(is_sound)) {
+                        end = last.place + 1;
+                        pointers.extend(found);
+                    }
+                }
+            }
+        }
+        pointers
     }
 
     /// The pointers in the exception table at `place`: those to the types that it catches.

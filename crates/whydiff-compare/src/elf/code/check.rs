@@ -5,12 +5,13 @@ use rayon::prelude::*;
 use whydiff_disasm::{Form, Reference, Role};
 use whydiff_formats::elf::Origin;
 
+use super::constants::{are_string_lengths, only_constants};
 use super::listing::{Aligned, Strictness};
 use super::render::{Renderer, length_of, lone_length};
 use super::{Alignment, decoders, filler, paired_targets};
 use crate::align::in_order;
 use crate::elf::Files;
-use crate::elf::tally::Tally;
+use crate::elf::tally::{STRING_LENGTHS, Tally};
 use crate::finding::fingerprint;
 use crate::{Evidence, Group, Kind, Node, Pair, Side, hints};
 
@@ -24,7 +25,7 @@ const MOST_LISTED: usize = 1_000_000;
 pub(in crate::elf) struct CodeChanges {
     /// For each function, whether its instructions or their offsets changed, or it has no partner.
     is_changed: Pair<Vec<bool>>,
-    /// The data that those functions refer to.
+    /// The data and the functions that those refer to.
     pub(in crate::elf) targets: Pair<HashSet<u64>>,
     /// Whether there is a cause in the code.
     pub(in crate::elf) has_cause: bool,
@@ -76,7 +77,9 @@ impl<'b> Alignment<'b> {
                     changes.is_changed[side][function] = verdict.is_changed;
                     if verdict.is_changed {
                         let targets = binary.bodies[function].references.iter().map(|found| found.target);
-                        changes.targets[side].extend(targets.filter(|&target| binary.is_cut(target)));
+                        changes.targets[side].extend(
+                            targets.filter(|&at| binary.is_cut(at) || binary.function_starting_at(at).is_some()),
+                        );
                         let links = binary.links_in(binary.functions[function].places.clone());
                         changes.targets[side].extend(links.iter().filter_map(|link| link.target_place()));
                     }
@@ -150,10 +153,16 @@ impl<'b> Alignment<'b> {
             is_changed = !hunks.is_empty();
         }
         tally.add(counted);
-        let is_of_constants = renderer.differ_only_in_constants(aligned, &hunks);
-        let mut node = renderer.pair(aligned, &hunks, is_of_constants);
-        if !hunks.is_empty() {
-            let predicate = if is_of_constants { "changed only in constants" } else { "changed" };
+        let constants = only_constants(aligned, &hunks, &mut renderer.decoders);
+        let are_lengths =
+            constants.as_ref().is_some_and(|constants| are_string_lengths(aligned, constants, &files.judge));
+        let shown = if are_lengths && !files.context.options.full { &[][..] } else { &hunks };
+        let mut node = renderer.pair(aligned, shown, constants.is_some());
+        if are_lengths {
+            tally.count(STRING_LENGTHS, constants.map_or(0, |constants| constants.len()));
+            is_changed &= hunks.is_empty();
+        } else {
+            let predicate = if constants.is_some() { "changed only in constants" } else { "changed" };
             node.blame(Evidence::counted(Kind::Code, 1, "function", predicate));
         }
         Some((Verdict { functions, is_changed, change: fingerprint(hunks) }, node))
@@ -238,7 +247,13 @@ impl<'b> Alignment<'b> {
             .partition(is_stub);
         tally.order(".plt", "entry", crate::align::count_moved(stubs.iter().map(|pair| pair.new)));
         let kept = in_order(&others.iter().map(|pair| pair.new).collect::<Vec<_>>());
-        let moved: Vec<_> = others.iter().zip(kept).filter_map(|(pair, kept)| (!kept).then_some(*pair)).collect();
+        let mut moved: Vec<_> = others.iter().zip(kept).filter_map(|(pair, kept)| (!kept).then_some(*pair)).collect();
+        // A linker keeps the first copy of an inline function, so one moves when it gains or loses an earlier user.
+        let is_used =
+            |side: Side, at: usize| changes.targets[side].contains(&self.binaries[side].functions[at].places.start);
+        let has_other_users =
+            |pair: &mut Pair<usize>| changes.has_cause && is_used(Side::Old, pair.old) != is_used(Side::New, pair.new);
+        tally.count("functions placed with their first user", moved.extract_if(.., has_other_users).count());
         let Some(first) = moved.first() else { return };
         let mut node = Node::named("order");
         // Functions that moved together are one line.

@@ -92,7 +92,7 @@ impl<'b> Listing<'b> {
     }
 
     #[inline]
-    fn is_plain(&self, step: usize) -> bool {
+    pub(super) fn is_plain(&self, step: usize) -> bool {
         self.first_references[step] == self.first_references[step + 1]
             && (self.links.is_empty() || self.links(step).is_empty())
     }

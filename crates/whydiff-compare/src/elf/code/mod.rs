@@ -2,6 +2,7 @@
 
 mod body;
 mod check;
+mod constants;
 mod filler;
 mod listing;
 mod pairing;

@@ -99,26 +99,6 @@ impl<'f, 'b> Renderer<'f, 'b> {
         unified::render(hunks, lengths, context, &mut Page { renderer: self, listings, labels })
     }
 
-    /// Whether each changed instruction differs from its partner in nothing but an immediate, as when a source file
-    /// passes its line numbers and gains a line.
-    pub(super) fn differ_only_in_constants(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk]) -> bool {
-        let mut without_constants = |side: Side, step: usize| {
-            let (listing, mut text) = (&aligned.listings[side], String::new());
-            listing.function.arch.filter(|_| listing.references(step).is_empty() && listing.links(step).is_empty())?;
-            self.instruction(side, listing, step, None, &mut text);
-            let is_constant = |word: &&str| {
-                word.trim_start_matches(['$', '#', '-']).starts_with(|c: char| c.is_ascii_digit())
-                    && !word.contains('(')
-            };
-            Some(text.split([' ', ',', '=']).filter(|word| !is_constant(word)).collect::<String>())
-        };
-        hunks.iter().all(|hunk| hunk.old.len() == hunk.new.len())
-            && hunks.iter().flat_map(steps).all(|steps| {
-                let texts = Pair::from_fn(|side| without_constants(side, steps[side]));
-                texts.old.is_some() && texts.is_same()
-            })
-    }
-
     /// The instructions outside `hunks` whose bytes differ, with their real addresses.
     fn moved_addresses(&mut self, aligned: &Aligned<'_>, hunks: &[Hunk]) -> String {
         let listings = aligned.listings.as_ref();

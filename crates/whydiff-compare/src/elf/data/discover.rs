@@ -10,6 +10,8 @@ use crate::elf::links::{Link, LinkKind, Target};
 use crate::opaque::is_text;
 
 const LONGEST_LISTED_STRING: u64 = 256;
+const SHORTEST_UNENDED_STRING: usize = 3;
+const FURTHER_CASES: usize = 256;
 
 /// Data that describes one function, and changes when that does.
 pub(in crate::elf) struct Attachment {
@@ -86,10 +88,10 @@ fn relative_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
             };
             let next = targets.get(targets.partition_point(|&next| next <= start)).copied().unwrap_or(u64::MAX);
             let layouts = [
-                Some((start, 4)),
-                binary.image.global_pointer.filter(|_| elf.arch() == Some(Arch::I386)).map(|got| (got, 4)),
-                binary.image.position_dependent.then_some((0, elf.word_size())),
-                (elf.arch() == Some(Arch::S390x)).then_some((start, 8)),
+                Some((Base::Table, 4)),
+                binary.image.global_pointer.filter(|_| elf.arch() == Some(Arch::I386)).map(|got| (Base::At(got), 4)),
+                binary.image.position_dependent.then_some((Base::At(0), elf.word_size())),
+                (elf.arch() == Some(Arch::S390x)).then_some((Base::Table, 8)),
             ];
             let table = |(base, width)| Table { binary, places: start..next.min(section.places().end), base, width };
             let mut tables = layouts.into_iter().flatten().map(table);
@@ -109,29 +111,46 @@ fn is_constant(section: &Section<'_>) -> bool {
 struct Table<'t, 'e> {
     binary: &'t Binary<'e>,
     places: Range<u64>,
-    base: u64,
+    base: Base,
     width: usize,
 }
 
+/// What the entries of a table count from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Base {
+    Table,
+    At(u64),
+}
+
 impl<'e> Table<'_, 'e> {
+    fn entry(&self, place: u64, kind: LinkKind, test: impl Fn(u64) -> bool) -> Option<Link<'e>> {
+        let stored = self.binary.elf.number_at(place, self.width)?;
+        let base = if let Base::At(base) = self.base { base } else { self.places.start };
+        let target = base.wrapping_add(if self.width == 4 && base != 0 { stored as i32 as u64 } else { stored });
+        test(target).then_some(Link { place, width: self.width as u8, kind, target: Target::Place(target) })
+    }
+
     /// The leading entries whose targets pass `test`, if there are several.
     fn entries(&self, kind: LinkKind, test: impl Fn(u64) -> bool) -> Option<Vec<Link<'e>>> {
-        let entry = |place: u64| {
-            let stored = self.binary.elf.number_at(place, self.width)?;
-            let target =
-                self.base.wrapping_add(if self.width == 4 && self.base != 0 { stored as i32 as u64 } else { stored });
-            test(target).then_some(Link { place, width: self.width as u8, kind, target: Target::Place(target) })
-        };
         let places = (self.places.start..self.places.end.saturating_sub(self.width as u64 - 1)).step_by(self.width);
-        Some(places.map_while(entry).collect::<Vec<_>>()).filter(|entries| entries.len() > 1)
+        Some(places.map_while(|place| self.entry(place, kind, &test)).collect::<Vec<_>>())
+            .filter(|entries| entries.len() > 1)
     }
 
     /// A jump table leads into code, and some of it back into the function that uses it.
     fn cases(&self, function: usize) -> Option<Vec<Link<'e>>> {
         let own = &self.binary.functions[function].places;
-        let is_own = |case: &Link<'_>| case.target_place().is_some_and(|target| own.start < target && target < own.end);
-        self.entries(LinkKind::Case, |target| self.binary.function_at(target).is_some())
-            .filter(|cases| cases.iter().any(is_own))
+        let is_own = |target: u64| own.start < target && target < own.end;
+        let mut cases = self.entries(LinkKind::Case, |target| self.binary.function_at(target).is_some())?;
+        if !cases.iter().filter_map(Link::target_place).any(is_own) {
+            return None;
+        }
+        // A number that only looks like an address may point into a table. With a fixed base, reading on does no harm.
+        if self.base != Base::Table {
+            let further = (self.places.start..).step_by(self.width).skip(cases.len()).take(FURTHER_CASES);
+            cases.extend(further.map_while(|place| self.entry(place, LinkKind::Case, is_own)));
+        }
+        Some(cases)
     }
 
     /// clang turns an array of string constants into offsets from the array, which need no relocation.
@@ -144,11 +163,12 @@ impl<'e> Table<'_, 'e> {
                 .is_some_and(|home| {
                     let rest = home.bytes(target..target.saturating_add(LONGEST_LISTED_STRING));
                     let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
-                    rest.get(length).is_none_or(|&byte| byte == 0)
+                    // Rust's strings have no zero at their end.
+                    (length >= SHORTEST_UNENDED_STRING || rest.get(length).is_none_or(|&byte| byte == 0))
                         && (length > 0 || home.bytes(target - 1..target).iter().all(|&byte| byte == 0 || is_text(byte)))
                 })
         };
-        let mut entries = (self.base == self.places.start && self.base.is_multiple_of(4))
+        let mut entries = (self.base == Base::Table && self.places.start.is_multiple_of(4))
             .then(|| self.entries(LinkKind::Possible, is_string))??;
         let is_at_start = |entry: &&Link<'_>| {
             let target = entry.target_place().unwrap_or_default();
@@ -160,7 +180,8 @@ impl<'e> Table<'_, 'e> {
         if at_starts > 2 && 2 * at_starts > entries.len() {
             entries.iter_mut().for_each(|entry| entry.kind = LinkKind::Pointer);
         }
-        (at_starts > 0).then_some(entries)
+        let leads_back = |entry: &Link<'_>| entry.target_place().is_some_and(|target| target < self.places.start);
+        (at_starts > 0 || (entries.len() > 3 && entries.iter().all(leads_back))).then_some(entries)
     }
 }
 

@@ -3,6 +3,8 @@
 //! A linker may order strings by their hashes, and a compiler sorts them into sections by length, so the two versions
 //! of one string can be far apart.
 
+use std::collections::BTreeSet;
+
 use super::describe::Strings;
 use crate::recognise::Explanation;
 use crate::{Evidence, Kind, Node, Pair, Side, version};
@@ -26,7 +28,24 @@ impl<'f> LoneStrings<'f> {
         }
     }
 
-    pub(super) fn blame(self, sections: &mut [Node]) {
+    /// A linker stores a string within another that ends alike, so one comes or goes with a string of changed code.
+    fn join_tails_to_code(&mut self) {
+        let reversed = |text: &[u8]| text.iter().rev().copied().collect::<Vec<_>>();
+        let of_code = self.strings.as_ref().map(|strings| {
+            strings.iter().filter(|(_, kind)| *kind == Kind::Code).map(|(text, _)| reversed(text)).collect::<BTreeSet<_>>()
+        });
+        for side in Side::BOTH {
+            for (text, kind) in self.strings[side].iter_mut().filter(|(_, kind)| *kind == Kind::Content) {
+                let tail = reversed(text);
+                if of_code[side.other()].range(tail.clone()..).next().is_some_and(|whole| whole.starts_with(&tail)) {
+                    *kind = Kind::Code;
+                }
+            }
+        }
+    }
+
+    pub(super) fn blame(mut self, sections: &mut [Node]) {
+        self.join_tails_to_code();
         for (kind, home) in self.homes {
             let strings = self.strings.as_ref().map(|strings| {
                 let mut own: Vec<_> = strings.iter().filter(|(_, own)| *own == kind).map(|(text, _)| *text).collect();
@@ -34,7 +53,7 @@ impl<'f> LoneStrings<'f> {
                 own.sort_unstable_by(|a, b| a.iter().rev().cmp(b.iter().rev()));
                 own
             });
-            if strings.is_same() {
+            if strings.is_same() && !strings.old.is_empty() {
                 sections[home].blame(Evidence::reordered(strings.old.len(), "string"));
             } else {
                 explain_strings(strings.as_ref().map(Vec::as_slice), kind)

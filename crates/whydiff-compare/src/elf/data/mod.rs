@@ -6,6 +6,7 @@ mod discover;
 mod lone_strings;
 mod plan;
 mod region;
+mod sizes;
 mod verify;
 
 use std::ops::Range;
@@ -25,6 +26,7 @@ use super::code::{self, CodeChanges, function_key};
 use super::links::{Link, LinkKind};
 use super::map::{AddressMap, Vote, Votes, without_rivals};
 use super::sections::{Entry, Sections, Use};
+use super::tally::STRING_LENGTHS;
 use super::{Files, Tally};
 use crate::{Evidence, Group, Node, Pair, Side, hints, opaque};
 
@@ -200,14 +202,11 @@ impl Aligned<'_> {
         plan.pieces.iter().for_each(|&piece| verifier.piece(piece));
         let Verifier { mut tally, mut changes, unfolded, .. } = verifier;
         changes.extend(self.links_left_out(files, plan));
-        let is_size_of_module = |change: &Span| {
-            let sizes =
-                || plan.modules.iter().map(|module| module.as_ref().map(|module| Some(module.end - module.start)));
-            let stated = Pair::from_fn(|side| files.binaries[side].elf.number_at(change[side].start & !3, 4));
-            change.all(|range| !range.is_empty() && range.end - (range.start & !3) <= 4)
-                && sizes().any(|sizes| sizes == stated)
-        };
-        tally.count("sizes of embedded modules", changes.extract_if(.., |change| is_size_of_module(change)).count());
+        let mut sizes: Vec<_> = changes.extract_if(.., |change| sizes::is_of_module(files, plan, change)).collect();
+        tally.count("sizes of embedded modules", sizes.len());
+        let lengths: Vec<_> = changes.extract_if(.., |change| sizes::is_of_string(files, change)).collect();
+        tally.count(STRING_LENGTHS, lengths.len());
+        sizes.extend(lengths);
 
         let (folded, changes) = self.fold(files, code, changes);
         let mut changes = describer.widen(changes);
@@ -221,6 +220,9 @@ impl Aligned<'_> {
             let mut rest = Node::named("changed with the code");
             describer.describe(&describer.widen(folded), false, &mut rest);
             node.adopt(rest);
+            let mut stated = Node::named("sizes that follow");
+            describer.describe(&describer.widen(sizes), false, &mut stated);
+            node.adopt(stated);
         }
         for module in &plan.modules {
             let names =

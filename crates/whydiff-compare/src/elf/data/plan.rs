@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use whydiff_formats::elf::abi;
+
 use super::anchors::{is_unmoved, pair_atoms, segments};
 use super::discover::{describes_functions, holds_slots};
 use super::region::Region;
@@ -93,7 +95,9 @@ impl Planner<'_> {
     }
 
     fn align(&self) -> u64 {
-        self.regions.old.section.align.max(self.regions.new.section.align).max(1)
+        // mold aligns within a pool of strings and does not say so.
+        let least = if self.regions.all(|region| region.section.has(abi::SHF_STRINGS)) { 16 } else { 1 };
+        self.regions.old.section.align.max(self.regions.new.section.align).max(least)
     }
 
     fn segment(&mut self, head: Pair<usize>, rest: Span, successors_are_paired: bool) {
@@ -138,11 +142,23 @@ impl Planner<'_> {
         }
     }
 
+    /// A number that looks like an address keeps its bytes and not its key, and a pointer the other way round.
+    fn is_nearly_unchanged(&self, span: &Span, keyed: Pair<&[u8]>) -> bool {
+        let stored = Pair::from_fn(|side| self.regions[side].section.bytes(span[side].clone()));
+        let differs = |at: &usize| keyed.old[*at] != keyed.new[*at] && stored.old.get(*at) != stored.new.get(*at);
+        !stored.any(|stored| stored.is_empty())
+            && self.regions.old.binary.image.position_dependent
+            && (0..keyed.old.len()).filter(differs).count() <= keyed.old.len() / 64
+    }
+
     /// One thing in two versions.
     fn edited(&mut self, span: Span) {
         let starts = span.as_ref().map(|range| range.start);
         let whole = Pair::from_fn(|side| self.regions[side].keyed(span[side].clone()));
         let is_in_place = span.as_ref().map(length).is_same() && whole.map(<[u8]>::len).is_same();
+        if is_in_place && self.is_nearly_unchanged(&span, whole) {
+            return self.plan.pieces.push(Piece::over(span));
+        }
         let bytes = if is_in_place { whole } else { self.trimmed(&span) };
         let (mut hunks, lengths) = (diff_bytes(bytes), bytes.map(<[u8]>::len));
         slide_to_words(&mut hunks, bytes, starts.old, self.regions.old.binary.elf.word_size());

@@ -132,7 +132,7 @@ fn position_follows(files: &Files<'_>, pair: Pair<&Section<'_>>) -> bool {
         elves[side].sections[..pair[side].index.0 as usize].iter().rfind(|section| test(section))
     };
     let offset_follows = (pair.old.is_stored() && pair.all(|section| section.stated_size > 0)) || {
-        // Where there is nothing to read, linkers put the offset of what comes before, rounded or kept in step.
+        // Where there is nothing to read, linkers put zero or the offset of what comes before, rounded or kept in step.
         let ways = Pair::from_fn(|side| {
             let (own, last) = (pair[side], before(side, |section| section.is_stored()));
             let end = last.map_or(0, |last| last.file_range().end);
@@ -153,7 +153,8 @@ fn position_follows(files: &Files<'_>, pair: Pair<&Section<'_>>) -> bool {
             })
         };
         let is_usual = ways.old.contains(&0);
-        ways.old.iter().zip(ways.new).any(|(&old, new)| old == new && (old == 0 || !is_usual))
+        pair.all(|section| section.offset == 0)
+            || ways.old.iter().zip(ways.new).any(|(&old, new)| old == new && (old == 0 || !is_usual))
             || (elves.old.is_relocatable()
                 && files.sections.entries.iter().filter_map(|entry| entry.sides.transpose()).any(is_just_after))
     };

@@ -171,7 +171,9 @@ impl Checker<'_> {
         let Some(places) = pair.map(|symbol| symbol.place).transpose() else {
             // An executable gives an imported function the address of its stub.
             let is_stub = pair.old.stated_section == 0 && values.old != 0;
-            return if is_stub { judge.follows(values) } else { values.is_same() };
+            let is_base =
+                self.files.binaries.zip(values).all(|(binary, value)| binary.image.global_pointer == Some(*value));
+            return if is_stub || is_base { judge.follows(values) } else { values.is_same() };
         };
         let homes = Pair::from_fn(|side| pair[side].section.map(|index| self.files.binaries[side].elf[index].places()));
         let from = |bound: fn(&std::ops::Range<u64>) -> u64| {
