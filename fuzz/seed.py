@@ -84,8 +84,9 @@ def archives(text: bytes, scratch: Path) -> dict[str, bytes]:
 
 def formats(scratch: Path) -> Iterator[Pair]:
     for base in sorted(ROOT.glob("crates/whydiff-compare/tests/formats/*.base.gz")):
-        edited = base.with_name(base.name.replace(".base.", ".edited."))
-        yield base.name.split(".")[0], gzip.decompress(base.read_bytes()), gzip.decompress(edited.read_bytes())
+        name = base.name.split(".")[0]
+        changed = next(path for build in ("edited", "grown") for path in base.parent.glob(f"{name}.{build}.gz"))
+        yield name, gzip.decompress(base.read_bytes()), gzip.decompress(changed.read_bytes())
     old = archives(b"built on 2025-05-01 10:00:00 in /build/one/src\nlimit = 3\n", scratch)
     new = archives(b"built on Wed Sep 30 17:00:00 UTC 2026 in /build/other/src\nlimit = 300\n", scratch)
     yield from ((name, old[name], new[name]) for name in old)
@@ -100,6 +101,7 @@ def executables(scratch: Path) -> Iterator[Pair]:
         "riscv-object": ["-c", "-g", "--target=riscv64-linux-gnu"],
         "arm-object": ["-c", "-gdwarf-4", "--target=thumbv7-linux-gnueabihf"],
         "dwarf-4": ["-shared", "-fPIC", "-gdwarf-4", "-gdwarf-aranges", "-gpubnames"],
+        "macros": ["-shared", "-fPIC", "-g", "-fdebug-macro", "-undef", "-ffunction-sections"],
         "compressed": ["-shared", "-fPIC", "-g", "-gz"],
         "packed": ["-shared", "-fPIC", "--target=aarch64-linux-gnu", "-Wl,--pack-dyn-relocs=android+relr"],
     }

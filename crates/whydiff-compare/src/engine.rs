@@ -35,6 +35,8 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
         return Ok(conclude(Node::default(), paths, options));
     }
     let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
+    // What came through a pipe is never loaded from disk.
+    contents.as_ref().map(|content| budget.grant_for_input(content.at_hand().map_or(0, Bytes::len) as u64));
     let beside = (options.debug_packages == DebugPackages::Beside).then(|| paths.map(disk::beside));
     let debug_files = beside.and_then(|folders| DebugFiles::among(folders.as_ref().map(|folder| &folder.members[..])));
     let context = Context { debug_files: debug_files.as_ref(), ..Context::new(options, &budget, &watch) };
@@ -61,6 +63,7 @@ pub fn compare(old: &Path, new: &Path, options: &Options) -> Result<Comparison, 
 /// Only if this machine cannot write a temporary file.
 pub fn compare_bytes(old: Bytes, new: Bytes, options: &Options) -> Result<Comparison, Error> {
     let budget = options.max_unpacked.map(Budget::fixed).unwrap_or_default();
+    budget.grant_for_input((old.len() + new.len()) as u64);
     let inputs = Pair::new(old, new).map(|bytes| Input { bytes, ..Input::default() });
     let root = Context::new(options, &budget, &Watch::default()).compare_inputs(inputs.as_ref())?;
     Ok(conclude(root, Pair::new("a", "b").map(Path::new), options))
@@ -294,7 +297,7 @@ fn note_errors(errors: Pair<Option<Error>>, what: Pair<&str>) -> Result<Node, Er
         let which = if side == Side::Old { "first" } else { "second" };
         match error {
             Some(error) if error.is_trouble() => return Err(error),
-            Some(error @ Error::TooLarge(_)) => return Ok(stopped(error.to_string())),
+            Some(error) if error.is_limit() => return Ok(stopped(error.to_string())),
             Some(error) => {
                 let reason = error.to_string();
                 node.comments.push(format!(

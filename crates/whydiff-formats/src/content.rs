@@ -123,7 +123,7 @@ impl Content {
             Self::None | Self::Folder(_) | Self::Missing => Ok(Bytes::new()),
             Self::Bytes(bytes) => Ok(bytes.clone()),
             Self::Packed(packed) => packed.unpack(budget),
-            Self::Lazy { load, .. } => load(budget),
+            Self::Lazy { size, load } => budget.has_room(*size).and_then(|()| load(budget)),
             Self::File { path, size } => {
                 budget.grant_for_input(*size);
                 read_file(path, *size).map_err(|cause| Error::Disk { path: path.clone(), cause })
@@ -134,6 +134,9 @@ impl Content {
 
 impl Packed {
     fn unpack(&self, budget: &Budget) -> Result<Bytes, Error> {
+        if self.codec != Codec::Stored {
+            budget.has_room(self.size)?;
+        }
         let (bytes, used) = self.codec.unpack(&self.stored, self.size, budget)?;
         if used != self.stored.len() {
             return Err(Error::malformed("bytes follow the end of the compressed data", used));

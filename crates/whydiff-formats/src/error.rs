@@ -22,6 +22,12 @@ pub enum Error {
     /// The run has unpacked as much as it may.
     #[error("more than {0} bytes were unpacked in all; raise --max-unpacked-size to go on")]
     TooLarge(u64),
+    /// The run has opened as many members as it may.
+    #[error("more than {0} members were found in all; raise --max-unpacked-size to go on")]
+    TooMany(u64),
+    /// A part is out of all proportion to the inputs.
+    #[error("it unpacks to the size of more than {0} lines; raise --max-unpacked-size to go on")]
+    TooLong(u64),
     /// The bytes break their format's rules.
     #[error("{what} at offset {offset:#x}")]
     Malformed {
@@ -45,6 +51,11 @@ impl Error {
 
     pub(crate) fn rejected(error: impl std::fmt::Display) -> Self {
         Self::Rejected(error.to_string())
+    }
+
+    /// Whether the input may be sound, and only asks for more than the run's budget.
+    pub fn is_limit(&self) -> bool {
+        matches!(self, Self::TooLarge(_) | Self::TooMany(_) | Self::TooLong(_))
     }
 
     /// Whether the fault lies with this machine and not with the input, so that no verdict can be given.

@@ -6,6 +6,7 @@
 
 mod archive;
 mod artifact;
+mod budget;
 mod bytecode;
 pub mod checksums;
 mod content;
@@ -32,9 +33,10 @@ pub mod text;
 mod unpack;
 
 pub use artifact::{Artifact, Container, Describes, Member, MemberType, Shape, Slack, Stat, View, ViewRole};
+pub use budget::Budget;
 pub use content::{Content, Input, Packed};
 pub use error::Error;
 pub use field::{Field, Role, Time, Value};
 pub use kind::Kind;
 pub use registry::{Format, identify, open};
-pub use unpack::{Budget, Codec};
+pub use unpack::Codec;

@@ -73,7 +73,12 @@ pub fn open<'input>(input: &'input Input, budget: &Budget) -> Result<Artifact<'i
 impl Format {
     /// Reads `input` in this format.
     pub fn open<'input>(&self, input: &'input Input, budget: &Budget) -> Result<Artifact<'input>, Error> {
-        (self.read)(input, budget)
+        budget.can_hold_text(&input.bytes)?;
+        let artifact = (self.read)(input, budget)?;
+        if let Artifact::Container(container) = &artifact {
+            budget.admit(container, &input.bytes)?;
+        }
+        Ok(artifact)
     }
 
     /// Like [`Self::open`], for comparison with a file in the format `other`, which may be a bundle of such files.

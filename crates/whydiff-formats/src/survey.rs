@@ -12,16 +12,31 @@ const PIECE: usize = 512;
 /// Parts may share bytes, but a file that is read this many times over is built to exhaust its reader.
 const MOST_READINGS: usize = 64;
 
+/// The work that a file's size still bounds.
+pub(crate) struct Allowance(usize);
+
+impl Allowance {
+    pub(crate) fn for_file(size: usize) -> Self {
+        Self(size.saturating_mul(MOST_READINGS))
+    }
+
+    pub(crate) fn charge(&mut self, amount: usize) -> Result<(), Error> {
+        self.0 =
+            self.0.checked_sub(amount).ok_or_else(|| Error::Rejected("its parts overlap or form a loop".into()))?;
+        Ok(())
+    }
+}
+
 /// Lends out parts of a file, and remembers which.
 pub(crate) struct Survey<'a> {
     pub(crate) bytes: &'a Bytes,
     covered: Vec<Range<usize>>,
-    allowance: usize,
+    allowance: Allowance,
 }
 
 impl<'a> Survey<'a> {
     pub(crate) fn new(bytes: &'a Bytes) -> Self {
-        Self { bytes, covered: Vec::new(), allowance: bytes.len().saturating_mul(MOST_READINGS) }
+        Self { bytes, covered: Vec::new(), allowance: Allowance::for_file(bytes.len()) }
     }
 
     /// The `length` bytes at `start`, which stay unaccounted for.
@@ -39,9 +54,7 @@ impl<'a> Survey<'a> {
 
     /// Counts work that the file's size should bound.
     pub(crate) fn charge(&mut self, amount: usize) -> Result<(), Error> {
-        let left = self.allowance.checked_sub(amount);
-        self.allowance = left.ok_or_else(|| Error::Rejected("its parts overlap or form a loop".into()))?;
-        Ok(())
+        self.allowance.charge(amount)
     }
 
     /// Like [`Self::take`], for a small part that any number of others may share.

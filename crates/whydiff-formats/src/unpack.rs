@@ -3,57 +3,18 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use liblzma::stream::{MtStreamBuilder, Stream};
 
-use crate::Error;
+use crate::{Budget, Error};
 
 /// Content beyond this size moves to an anonymous temporary file.
 const IN_MEMORY: usize = 256 << 20;
 const CHUNK: usize = 4 << 20;
-const BASE_ALLOWANCE: u64 = 16 << 30;
-const ALLOWANCE_PER_INPUT_BYTE: u64 = 1000;
 /// The largest dictionary that xz's presets and its manual's examples use is 1.5 GiB.
 const DECODER_MEMORY: u64 = 2 << 30;
 const ZSTD_WINDOW_LOG: u32 = 31;
-
-/// How much one run may unpack in all.
-#[derive(Debug)]
-pub struct Budget {
-    spent: AtomicU64,
-    limit: AtomicU64,
-    grows_with_input: bool,
-}
-
-impl Default for Budget {
-    /// 16 GiB, and 1,000 bytes more for each byte read from disk.
-    fn default() -> Self {
-        Self { grows_with_input: true, ..Self::fixed(BASE_ALLOWANCE) }
-    }
-}
-
-impl Budget {
-    /// Exactly `limit` bytes.
-    pub fn fixed(limit: u64) -> Self {
-        Self { spent: AtomicU64::new(0), limit: AtomicU64::new(limit), grows_with_input: false }
-    }
-
-    pub(crate) fn grant_for_input(&self, size: u64) {
-        if self.grows_with_input {
-            let grant = size.saturating_mul(ALLOWANCE_PER_INPUT_BYTE);
-            self.limit.update(Relaxed, Relaxed, |limit| limit.saturating_add(grant));
-        }
-    }
-
-    /// Counts `size` unpacked bytes, and fails past the limit.
-    pub fn spend(&self, size: u64) -> Result<(), Error> {
-        let before = self.spent.update(Relaxed, Relaxed, |spent| spent.saturating_add(size));
-        let limit = self.limit.load(Relaxed);
-        if before.saturating_add(size) > limit { Err(Error::TooLarge(limit)) } else { Ok(()) }
-    }
-}
 
 /// Collects unpacked bytes: in memory while they are few, then in a temporary file with no name.
 pub(crate) struct Sink {
@@ -74,6 +35,7 @@ impl Sink {
     }
 
     pub(crate) fn drain(&mut self, mut reader: impl Read, budget: &Budget) -> Result<(), Error> {
+        budget.has_room(0)?;
         loop {
             let read = reader.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer).map_err(Error::rejected)?;
             budget.spend(read as u64)?;

@@ -19,6 +19,8 @@ pub(crate) const FORMAT: Format = Format {
 
 const MAGIC: &[u8] = b"!<arch>\n";
 const HEADER: usize = 60;
+/// Any number of members may share a name.
+const LONGEST_NAME: usize = 4096;
 
 fn read(bytes: &Bytes) -> Container {
     let mut archive = Container::default();
@@ -104,7 +106,8 @@ fn read_member(bytes: &Bytes, position: usize, long_names: &mut LongNames) -> Re
     let after = |prefix: &[u8]| parse_digits(stored_name.strip_prefix(prefix)?, 10).map(|number| number as usize);
     let name = if let Some(offset) = after(b"/") {
         number("spelling of the name's place", &header[1..16], 10);
-        long_names.get(offset).ok_or(Error::malformed("a long name is not in the table", position))?
+        let name = long_names.get(offset).filter(|name| name.len() <= LONGEST_NAME);
+        name.ok_or(Error::malformed("a long name is not in the table, or is over 4,096 bytes long", position))?
     } else if let Some((name, rest)) = after(b"#1/").and_then(|length| data.split_at_checked(length)) {
         data = rest;
         bytes.slice_ref(name.trim_end_with(|c| c == '\0'))

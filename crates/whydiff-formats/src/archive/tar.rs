@@ -17,6 +17,9 @@ pub(crate) const FORMAT: Format = Format {
 
 /// tar pads its output to records of 20 blocks.
 const RECORD: usize = 20 * BLOCK;
+/// Each is checked against all the member's fields before it.
+const MOST_EXTENSIONS: usize = 8;
+const MOST_FIELDS: usize = 4096;
 /// Reading one header may bring in megabytes around it. Memory is checked after each stretch of this size.
 const LEAP: usize = 32 << 20;
 
@@ -95,6 +98,9 @@ impl<'a> MemberReader<'a> {
         let mut entry = self.entry()?;
         while matches!(entry.type_flag, b'x' | b'X' | b'L' | b'K') {
             extensions.push((self.data(entry.size)?, entry));
+            if extensions.len() > MOST_EXTENSIONS {
+                return Err(Error::malformed("a member has more than 8 extension headers", start));
+            }
             entry = self.entry()?;
         }
         let mut sparse = Sparse::default();
@@ -105,7 +111,12 @@ impl<'a> MemberReader<'a> {
                 b'K' => entry.relink(data.slice_ref(data.trim_end_with(|c| c == '\0'))),
                 _ => {
                     let records = pax_records(data).ok_or(Error::malformed("a pax record is not valid", start))?;
-                    records.into_iter().for_each(|(key, value)| entry.apply_record(&key, value, &mut sparse));
+                    for (key, value) in records {
+                        entry.apply_record(&key, value, &mut sparse);
+                        if entry.member.extra.len() > MOST_FIELDS {
+                            return Err(Error::malformed("a member has more than 4,096 pax records", start));
+                        }
+                    }
                 }
             }
         }

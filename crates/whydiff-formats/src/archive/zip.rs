@@ -90,8 +90,11 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let directory_end = directory.start + directory.size;
     let mut cursor = Cursor::little(&bytes[..directory_end], directory.start, "a directory entry is cut short");
     let mut spans = Vec::new();
+    // Deflate multiplies what members share by a thousand, so they may share far less than in other formats.
+    let mut unshared = 2 * bytes.len();
     while cursor.rest().starts_with(CENTRAL_SIGNATURE) {
         let (member, span) = zip_entry::read(bytes, &mut cursor, directory.base)?;
+        unshared = unshared.checked_sub(span.len()).ok_or(Error::malformed("its members overlap", span.start))?;
         spans.push((span, Part::Member(archive.members.len())));
         archive.members.push(member);
     }

@@ -33,6 +33,8 @@ const SECTIONS: [&str; 14] = [
     "data count",
     "tag",
 ];
+/// A few bytes can declare thousands of locals, and each is spelled out.
+const MOST_GROWTH: usize = 200;
 const CODE: u8 = 10;
 const DATA: u8 = 11;
 
@@ -45,12 +47,16 @@ struct Section {
 /// The lines of the text format, each with the offset that it shows.
 #[derive(Default)]
 struct Printed {
+    most: usize,
     text: String,
     starts: Vec<(Option<u64>, usize)>,
 }
 
 impl wasmprinter::Print for Printed {
     fn write_str(&mut self, text: &str) -> std::io::Result<()> {
+        if self.text.len() > self.most {
+            return Err(std::io::Error::other("it is out of all proportion to the module"));
+        }
         self.text.push_str(text);
         Ok(())
     }
@@ -84,7 +90,7 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         module.comments.push(format!("The module breaks off: a section is cut short at offset {end:#x}"));
     }
     let is_component = version >> 16 != 0;
-    let mut listing = Printed::default();
+    let mut listing = Printed { most: bytes.len().saturating_mul(MOST_GROWTH) + (1 << 20), ..Printed::default() };
     if !is_component && let Err(error) = wasmprinter::Config::new().indent_text("").print(&bytes[..end], &mut listing) {
         module
             .comments

@@ -74,6 +74,8 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
     let header = header.ok_or(Error::malformed("the header chunk is missing", MAGIC.len()))?;
     let stored = Bytes::from(stored);
     let (filtered, used) = Codec::Zlib.unpack(&stored, 4 * stored.len() as u64, budget)?;
+    // Each byte of them takes up to three in the view.
+    budget.can_hold(3 * filtered.len() as u64, header.number(4, 4).min(filtered.len() as u64))?;
     let mut rows = Cursor::big(&filtered, 0, "the pixels are cut short");
     let (pixels, filters) = pixels(&header, &mut rows)?;
     image.add_view("pixels", ViewRole::Structure, Some(Kind::Content), pixels);

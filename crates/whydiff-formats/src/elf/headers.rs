@@ -1,6 +1,7 @@
 //! The file header, the program headers and the section headers.
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use object::Endianness;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader};
@@ -8,6 +9,7 @@ use rayon::prelude::*;
 
 use super::{Elf, Header, Section, SectionIndex, Segment, Table, abi};
 use crate::cursor::Cursor;
+use crate::survey::Allowance;
 use crate::unpack::Sink;
 use crate::{Budget, Codec, Error};
 
@@ -16,12 +18,15 @@ const OBJECT_PLACES: u64 = 0x1_0000;
 /// Where the places of sections that are never loaded start: above user space and below any kernel.
 const UNLOADED_PLACES: u64 = 1 << 56;
 const LARGEST_SECTION: u64 = 1 << 44;
+/// Each section is looked for in each segment. A core file has many of the one, and an object many of the other.
+const MOST_SECTIONS_BY_SEGMENTS: usize = 1 << 25;
 
 pub(super) fn read<'a>(bytes: &'a [u8], budget: &Budget) -> Result<Elf<'a>, Error> {
     let mut elf = read_without_unpacking(bytes)?;
     let (endian, word) = (elf.header.endian, elf.word_size());
+    let unpacked = AtomicU64::new(0);
     let compressed = elf.sections.par_iter_mut().filter(|section| section.has(abi::SHF_COMPRESSED));
-    compressed.try_for_each(|section| decompress(section, endian, word, budget))?;
+    compressed.try_for_each(|section| decompress(section, (endian, word), budget, &unpacked))?;
     assign_places(&mut elf)?;
     Ok(elf)
 }
@@ -33,13 +38,12 @@ pub(super) fn read_without_unpacking(bytes: &[u8]) -> Result<Elf<'_>, Error> {
     } else {
         read_class::<abi::FileHeader32<Endianness>>(bytes)
     }
-    .map_err(Error::rejected)
 }
 
-fn read_class<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Result<Elf<'_>> {
-    let raw = H::parse(bytes)?;
-    let endian = raw.endian()?;
-    let table = raw.sections(endian, bytes)?;
+fn read_class<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Elf<'_>, Error> {
+    let raw = H::parse(bytes).map_err(Error::rejected)?;
+    let endian = raw.endian().map_err(Error::rejected)?;
+    let table = raw.sections(endian, bytes).map_err(Error::rejected)?;
     let header = Header {
         ident: bytes.first_chunk().copied().unwrap_or_default(),
         endian,
@@ -92,11 +96,20 @@ fn read_class<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Resul
             place: 0,
         })
     };
+    let segments = raw.program_headers(endian, bytes).map_err(Error::rejected)?;
+    if segments.len().saturating_mul(table.len()) > MOST_SECTIONS_BY_SEGMENTS {
+        return Err(Error::Rejected("it has thousands of both sections and segments".into()));
+    }
+    let mut allowance = Allowance::for_file(bytes.len());
+    let within_allowance = |section: object::Result<_>| {
+        let section: Section<'_> = section.map_err(Error::rejected)?;
+        allowance.charge(section.name.len() + section.data.len()).map(|()| section)
+    };
     Ok(Elf {
         bytes,
         header,
-        segments: raw.program_headers(endian, bytes)?.iter().map(segment).collect(),
-        sections: table.iter().zip(0..).map(section).collect::<object::Result<_>>()?,
+        segments: segments.iter().map(segment).collect(),
+        sections: table.iter().zip(0..).map(section).map(within_allowance).collect::<Result<_, _>>()?,
         symbol_tables: Vec::new(),
         relocation_tables: Vec::new(),
         versions: super::Versions::default(),
@@ -106,7 +119,13 @@ fn read_class<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> object::Resul
     })
 }
 
-fn decompress(section: &mut Section<'_>, endian: Endianness, word: usize, budget: &Budget) -> Result<(), Error> {
+/// `unpacked` counts the bytes of all the file's sections, which stay in memory.
+fn decompress(
+    section: &mut Section<'_>,
+    (endian, word): (Endianness, usize),
+    budget: &Budget,
+    unpacked: &AtomicU64,
+) -> Result<(), Error> {
     if !section.is_stored() {
         return Ok(());
     }
@@ -119,17 +138,18 @@ fn decompress(section: &mut Section<'_>, endian: Endianness, word: usize, budget
         abi::ELFCOMPRESS_ZSTD => Codec::Zstd,
         _ => return Err(header.fault()),
     };
+    budget.can_hold(unpacked.fetch_add(size, Relaxed).saturating_add(size), 0)?;
     let mut sink = Sink::new(size);
     // A parallel linker writes one zstd frame for each share of the section.
     while !header.rest().is_empty() {
         header.position += codec.unpack_into(header.rest(), &mut sink, budget)?;
     }
-    let data = Vec::from(sink.finish()?);
+    let data = sink.finish()?;
     if data.len() as u64 != size {
         return Err(header.fault());
     }
     section.compression = Some([kind.into(), reserved.into(), align]);
-    section.data = data.into();
+    section.data = Vec::from(data).into();
     Ok(())
 }
 

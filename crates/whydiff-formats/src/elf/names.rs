@@ -1,6 +1,7 @@
 //! Naming places after symbols.
 
 use std::borrow::Cow;
+use std::fmt;
 
 use super::{Elf, Symbol, abi};
 use crate::text::printable;
@@ -43,6 +44,18 @@ impl<'e, 'a> Names<'e, 'a> {
     }
 }
 
+/// Each back-reference in a C++ name can double it. One that grows past this stays mangled.
+const LONGEST_NAME: usize = 1 << 16;
+
+struct Bounded(String);
+
+impl fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
 /// A symbol as its source spells it, safe to print. A suffix such as `@plt` stays.
 pub fn demangle(name: &[u8]) -> Cow<'_, str> {
     let plain = printable(name);
@@ -51,7 +64,11 @@ pub fn demangle(name: &[u8]) -> Cow<'_, str> {
     }
     let (symbol, suffix) = plain.split_at(plain.find('@').unwrap_or(plain.len()));
     let rust = || rustc_demangle::try_demangle(symbol).ok().map(|name| format!("{name:#}"));
-    let cpp = || cpp_demangle::Symbol::new(symbol).ok()?.demangle().ok();
+    let cpp = || {
+        let mut name = Bounded(String::new());
+        cpp_demangle::Symbol::new(symbol).ok()?.structured_demangle(&mut name, &Default::default()).ok()?;
+        Some(name.0)
+    };
     // Rust's older scheme is also valid C++, and ends with a hash.
     let is_rust = symbol.starts_with("_R") || symbol.contains("17h");
     let name = if is_rust { rust().or_else(cpp) } else { cpp() };

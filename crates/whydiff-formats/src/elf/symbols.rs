@@ -5,6 +5,7 @@ use object::read::elf::{FileHeader, Sym};
 
 use super::{Elf, Section, SectionIndex, abi};
 use crate::Error;
+use crate::survey::Allowance;
 
 /// The symbols of one table, the null one first.
 pub struct SymbolTable<'a> {
@@ -97,6 +98,7 @@ fn read_table<'a, H: FileHeader<Endian = Endianness>>(
         move |index: usize| elf.cursor(&section?.data, index * width, "").unsigned(width).ok()
     };
     let (wide_section, version_index) = (beside(abi::SHT_SYMTAB_SHNDX, 4), beside(abi::SHT_GNU_VERSYM, 2));
+    let mut allowance = Allowance::for_file(elf.bytes.len());
     let symbol = |(index, raw): (usize, &H::Sym)| {
         let stated_section = raw.st_shndx(endian);
         let section = match stated_section {
@@ -112,8 +114,10 @@ fn read_table<'a, H: FileHeader<Endian = Endianness>>(
             _ => Some(section.place.wrapping_add(value & !u64::from(is_thumb)).wrapping_sub(section.address)),
         });
         let version_index = version_index(index).unwrap_or(0) as u16;
+        let name = elf.string(SectionIndex(table.link), raw.st_name(endian).into())?;
+        allowance.charge(name.len())?;
         Ok(Symbol {
-            name: elf.string(SectionIndex(table.link), raw.st_name(endian).into())?,
+            name,
             name_offset: raw.st_name(endian),
             kind,
             binding: raw.st_bind(),

@@ -40,9 +40,14 @@ impl Block {
             }
             _ => return Err(Error::Rejected("its compressor is not known".into())),
         };
-        match codec.unpack(&self.stored, 4 * self.stored.len() as u64, budget)? {
-            (bytes, used) if used == self.stored.len() && bytes.len() <= LARGEST_BLOCK => Ok(bytes),
-            _ => Err(Error::Rejected("a block is too large, or bytes follow its compressed data".into())),
+        match codec.unpack(&self.stored, 4 * self.stored.len() as u64, &Budget::fixed(LARGEST_BLOCK as u64)) {
+            Ok((bytes, used)) if used == self.stored.len() && bytes.len() <= LARGEST_BLOCK => {
+                budget.spend(bytes.len() as u64).map(|()| bytes)
+            }
+            Ok(_) | Err(Error::TooLarge(_)) => {
+                Err(Error::Rejected("a block is too large, or bytes follow its compressed data".into()))
+            }
+            Err(error) => Err(error),
         }
     }
 }

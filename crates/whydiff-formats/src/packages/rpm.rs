@@ -67,7 +67,7 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
             );
             members.first().map_or(Ok(Bytes::new()), |member| member.content.load(budget))?
         }
-        Err(error) if error.is_trouble() || matches!(error, Error::TooLarge(_)) => return Err(error),
+        Err(error) if error.is_trouble() || error.is_limit() => return Err(error),
         _ => payload.clone(),
     };
 

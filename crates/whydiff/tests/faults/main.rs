@@ -1,12 +1,15 @@
 //! Damaged and hostile inputs, full disks, interrupts and odd names, through the binary.
 
+mod bombs;
 #[path = "../common/mod.rs"]
 mod common;
 mod damaged;
 mod help;
 mod interrupts;
 mod names;
+mod nesting;
 mod outputs;
+mod sharing;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -47,6 +50,11 @@ fn compress(codec: Codec, bytes: &[u8]) -> Vec<u8> {
 
 /// A folder to run in, with a `TMPDIR` of its own.
 struct Scratch(Folder);
+
+/// The files `a` and `b`, which `make` builds around a digit that differs.
+fn pair<B: AsRef<[u8]>>(make: impl Fn(&str) -> B) -> Scratch {
+    Scratch::with(make("1"), make("2"))
+}
 
 struct Run {
     /// `None` if a signal ended it.

@@ -32,7 +32,11 @@ impl<'f> LoneStrings<'f> {
     fn join_tails_to_code(&mut self) {
         let reversed = |text: &[u8]| text.iter().rev().copied().collect::<Vec<_>>();
         let of_code = self.strings.as_ref().map(|strings| {
-            strings.iter().filter(|(_, kind)| *kind == Kind::Code).map(|(text, _)| reversed(text)).collect::<BTreeSet<_>>()
+            strings
+                .iter()
+                .filter(|(_, kind)| *kind == Kind::Code)
+                .map(|(text, _)| reversed(text))
+                .collect::<BTreeSet<_>>()
         });
         for side in Side::BOTH {
             for (text, kind) in self.strings[side].iter_mut().filter(|(_, kind)| *kind == Kind::Content) {

@@ -1,0 +1,95 @@
+//! Tables whose entries all point at one large thing cost no more than a fixed multiple of their file.
+
+use std::io::Write;
+
+use crate::common::{EARLY, ar};
+use crate::{CAPS, pair};
+
+const LARGE: usize = 500_000;
+
+/// A section's type, flags and content. Each links to the one after it.
+struct Section<'s>(u32, u64, &'s [u8]);
+
+/// An x86-64 library, with the first section's header `copies` times more and with `segments` empty segments.
+fn elf(sections: &[Section<'_>], copies: usize, segments: u16) -> Vec<u8> {
+    let (mut body, mut headers) = (vec![0; 56 * usize::from(segments)], vec![vec![0; 64]]);
+    for (Section(kind, flags, data), index) in sections.iter().zip(1..) {
+        let at = 64 + body.len() as u64;
+        let words = [u64::from(*kind) << 32, *flags, at, at, data.len() as u64, index + 1, 1, 24];
+        headers.push(words.map(u64::to_le_bytes).concat());
+        body.extend_from_slice(data);
+    }
+    headers.extend(vec![headers[1].clone(); copies]);
+    let places = [0, 64, 64 + body.len() as u64].map(u64::to_le_bytes);
+    let counts = [0, 0, 64, 56, segments, 64, headers.len() as u16, sections.len() as u16].map(u16::to_le_bytes);
+    let start = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0\x3e\0\x01\0\0\0";
+    [start, places.as_flattened(), counts.as_flattened(), &body, &headers.concat()].concat()
+}
+
+/// A library of one function with `count` symbols, which all have this name.
+fn with_symbols(digit: &str, name: &str, count: usize) -> Vec<u8> {
+    let symbol = [1 | 0x12 << 32 | 1 << 48, 64, 8].map(u64::to_le_bytes).concat();
+    let (code, names) = ([b"\xb8", digit.as_bytes(), &[0x90; 6]].concat(), format!("\0{name}\0"));
+    elf(&[Section(1, 6, &code), Section(2, 0, &symbol.repeat(count)), Section(3, 0, names.as_bytes())], 0, 0)
+}
+
+fn zlib(bytes: &[u8]) -> Vec<u8> {
+    let mut stream = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+    stream.write_all(bytes).and_then(|()| stream.finish()).unwrap()
+}
+
+#[test]
+fn elf_sections_and_names() {
+    let names = || Section(3, 0, b"\0");
+    let huge = |digit: &str| [&[1, 1 << 33, 1].map(u64::to_le_bytes).concat()[..], &zlib(digit.as_bytes())].concat();
+    for (scratch, words) in [
+        (pair(|digit| elf(&[Section(1, 6, digit.repeat(LARGE).as_bytes()), names()], 20_000, 0)), "parts overlap"),
+        (pair(|digit| elf(&[Section(3, 0, (digit.repeat(LARGE) + "\0").as_bytes())], 20_000, 0)), "parts overlap"),
+        (pair(|digit| with_symbols(digit, &"f".repeat(LARGE), 20_000)), "parts overlap"),
+        (pair(|digit| elf(&[Section(1, 2, digit.as_bytes()), names()], 20_000, 20_000)), "sections and segments"),
+        (pair(|digit| elf(&[Section(1, 0x800, &huge(digit)), names()], 0, 0)), "unpacks to the size of"),
+    ] {
+        scratch.run_capped("a b", CAPS).ends(1, words);
+        scratch.run_capped("show a -d", CAPS).ends(2, words);
+    }
+}
+
+#[test]
+fn a_name_that_doubles_with_each_word_stays_mangled() {
+    let doublings: String = ('1'..='9').chain('A'..='Z').map(|last| format!("S0_IS{last}_S{last}_E")).collect();
+    let name = format!("_Z1f1A1BIS_S_E{doublings}");
+    let scratch = pair(|digit| with_symbols(digit, &name, 2));
+    scratch.run_capped("a b", CAPS).ends(1, "_Z1f1A1B");
+    scratch.run_capped("show a -d -C", CAPS).ends(0, &name);
+}
+
+#[test]
+fn the_long_names_of_an_ar_file() {
+    let table = "x".repeat(LARGE) + "/\n";
+    let scratch =
+        pair(|digit| ar(&[vec![("//", table.as_bytes())], vec![("/0", digit.as_bytes()); 20_000]].concat(), EARLY));
+    scratch.run_capped("a b", CAPS).ends(1, "over 4,096 bytes");
+}
+
+#[test]
+fn the_locals_of_webassembly() {
+    const FUNCTIONS: usize = 20_000;
+    let number = |value: usize| vec![value as u8 | 0x80, (value >> 7) as u8 | 0x80, (value >> 14) as u8];
+    let section = |id: u8, entry: &[u8], count: usize| {
+        [vec![id], number(3 + entry.len() * count), number(count), entry.repeat(count)].concat()
+    };
+    let body = [&[6, 1], &number(49_000)[..], b"\x7f\x0b"].concat();
+    let module = [section(1, b"\x60\0\0", 1), section(3, &[0], FUNCTIONS), section(10, &body, FUNCTIONS)].concat();
+    let scratch = pair(|digit| [b"\0asm\x01\0\0\0", &module[..], b"\0\x02\x01", digit.as_bytes()].concat());
+    scratch.run_capped("a b", CAPS).ends(1, "out of all proportion");
+}
+
+#[test]
+fn the_pixels_of_a_png() {
+    let chunk = |kind: &[u8], data: &[u8]| [&(data.len() as u32).to_be_bytes(), kind, data, &[0; 4]].concat();
+    let header = chunk(b"IHDR", b"\0\0\0\x01\x02\0\0\0\x08\0\0\0\0");
+    let pixels = chunk(b"IDAT", &zlib(&vec![0; 64 << 20]));
+    let scratch =
+        pair(|digit| [b"\x89PNG\r\n\x1a\n", &header[..], &pixels, &chunk(b"IEND", digit.as_bytes())].concat());
+    scratch.run_capped("a b", CAPS).ends(1, "unpacks to the size of");
+}
