@@ -155,6 +155,15 @@ impl Exclusions {
     }
 }
 
+/// The starts of our names for the views of documents and bytecode, and diffoscope's command for them.
+const OTHER_COMMANDS: [(&[&str], &str); 5] = [
+    (&["method ", "field ", "class", "line numbers"], "javap -verbose -constants -s -l -private {}"),
+    (&["messages", "about the catalogue"], "msgunfmt {}"),
+    (&["rows of "], "sqlite3 {} .dump"),
+    (&["pixels"], "sng"),
+    (&["stream of object "], "pdftotext {} -"),
+];
+
 /// The commands by which diffoscope shows what `view` shows.
 fn commands(view: &Node) -> Vec<String> {
     let name = view.names.old.as_str();
@@ -183,6 +192,10 @@ fn commands(view: &Node) -> Vec<String> {
             [readelf(&format!("decompress --hex-dump={name}")), readelf(&format!("decompress --string-dump={name}"))]
                 .concat()
         }
-        _ => Vec::new(),
+        _ => OTHER_COMMANDS
+            .iter()
+            .filter(|known| known.0.iter().any(|start| name.starts_with(start)))
+            .map(|known| known.1.into())
+            .collect(),
     }
 }

@@ -186,3 +186,41 @@ fn a_thin_file_is_compared_with_its_part_of_a_universal_one() {
     let universal = comparison(fixture("macho", "later"), [header.as_flattened(), &thin].concat());
     assert!(account(&universal).contains("function _limit"), "{}", account(&universal));
 }
+
+#[test]
+fn a_pdf_stream_is_read_through_its_filters() {
+    let page = |data: &str| {
+        format!("%PDF-1.4\n1 0 obj\n<< /Filter [/ASCII85Decode /FlateDecode] >>\nstream\n{data}~>\nendstream\nendobj\n")
+    };
+    let edited = comparison(page(r#"Gb!7(cV)ef#g)'-!"ElKHi"#), page(r#"Gb!52aXBbUePlgriW9)pb6(W"#));
+    assert!(account(&edited).contains("-(one) Tj\n+(three) Tj"), "{}", account(&edited));
+}
+
+/// The ways in which editors save a text.
+const SAVERS: [fn(&str) -> String; 4] =
+    [str::to_owned, |text| text.replace('\n', "\r\n"), |text| format!("\u{feff}{text}"), |text| text.trim_end().into()];
+
+#[test]
+fn a_list_of_checksums_is_checked_however_it_was_saved() {
+    for save in SAVERS {
+        let folder = tempfile::tempdir().unwrap();
+        let [old, new] = ["1", "22"].map(|content| {
+            let side = folder.path().join(content);
+            let digest = whydiff_formats::checksums::Measure::Md5.of(content.as_bytes());
+            std::fs::create_dir(&side).unwrap();
+            std::fs::write(side.join("f"), content).unwrap();
+            std::fs::write(side.join("md5sums"), save(&format!("{digest}  f\n"))).unwrap();
+            side
+        });
+        let found = whydiff_compare::compare(&old, &new, &Options::default()).unwrap();
+        assert_eq!(found.causes.iter().filter(|cause| cause.kind == Content).count(), 1, "{}", account(&found));
+    }
+}
+
+#[test]
+fn a_jar_manifest_is_unfolded_however_it_was_saved() {
+    for save in SAVERS {
+        let manifest = |last: &str| save(&format!("Manifest-Version: 1.0\nClass-Path: {:a<56},lib\n {last}.jar\n", ""));
+        assert!(comparison(manifest("one"), manifest("two")).root.diff.contains("+\tlibtwo.jar"));
+    }
+}

@@ -7,12 +7,13 @@ use bytes::Bytes;
 use data_encoding::{BASE64, BASE64URL_NOPAD, HEXLOWER};
 use sha2::Digest;
 
+use crate::text::without_mark;
 use crate::{Artifact, Container, Format, Input, Shape, View};
 
 pub(crate) const DIGEST_LIST: Format = Format {
     name: "checksum list",
     recognises: |input| {
-        let first = input.bytes.get(..input.bytes.len().min(4096)).and_then(|start| start.lines().next());
+        let first = input.bytes.get(..input.bytes.len().min(4096)).and_then(|start| without_mark(start).lines().next());
         first.is_some_and(|line| digest_line(line).is_some()) && is_utf8(input)
     },
     read: |input, _| Ok(document(&input.bytes, digest_line)),
@@ -89,7 +90,7 @@ pub(crate) type Statement<'a> = (&'a [u8], Vec<(Measure, &'a [u8])>);
 /// The claims of every line of `text` that `parse` understands.
 pub(crate) fn claims(text: &Bytes, parse: fn(&[u8]) -> Option<Statement<'_>>) -> Vec<Claim> {
     let mut claims = Vec::new();
-    for (path, values) in text.lines().filter_map(parse) {
+    for (path, values) in without_mark(text).lines().filter_map(parse) {
         for (measure, value) in values {
             claims.push(Claim::at(text, value, text.slice_ref(path), measure));
         }

@@ -1,5 +1,7 @@
 //! What every report says above the tree: the headline, and each cause in brief.
 
+use std::collections::HashMap;
+
 use whydiff_compare::words::{counted, shortened};
 use whydiff_compare::{Cause, Comparison, Node};
 
@@ -35,14 +37,6 @@ pub(crate) fn caveats(comparison: &Comparison) -> Vec<String> {
     caveats
 }
 
-/// The nodes along `place`, as far as it names nodes.
-pub(crate) fn nodes_along<'c>(root: &'c Node, place: &'c [String]) -> impl Iterator<Item = &'c Node> {
-    place.iter().scan(root, |node, name| {
-        *node = node.children.iter().find(|child| child.names.old == *name)?;
-        Some(*node)
-    })
-}
-
 /// A place on one line, without the layers of compression and packaging that lead to a package's files.
 pub(crate) fn short_place(root: &Node, place: &[String]) -> String {
     let is_wrapping = |position: usize| {
@@ -55,25 +49,48 @@ pub(crate) fn short_place(root: &Node, place: &[String]) -> String {
     if parts.is_empty() { root.names.new.rsplit('/').next().unwrap_or_default().into() } else { parts.join(" > ") }
 }
 
-/// The first changed lines at a cause's first place.
-pub(crate) fn excerpt(root: &Node, cause: &Cause) -> Vec<String> {
-    // A summary that gives the old and the new value needs no lines, and those at its place may be another cause's.
-    let gives_values =
-        cause.summary.starts_with("The ") && cause.summary.contains(" from ") && !cause.summary.contains('…');
-    let Some(place) = cause.places.first().filter(|_| !gives_values) else { return Vec::new() };
-    let nodes: Vec<_> = nodes_along(root, place).collect();
-    let node = nodes.last().copied().unwrap_or(root);
-    // Where the place names a row of its node's table, only that row's lines are wanted.
-    let row = place.get(nodes.len()).map_or("", String::as_str);
-    let changed = || node.diff.lines().filter(|line| line.starts_with(['-', '+']) && line.contains(row));
-    let first: Vec<_> = changed().take(EXCERPT_LINES + 1).collect();
-    let mut lines: Vec<_> = first.iter().take(EXCERPT_LINES).copied().collect();
-    if first.len() > EXCERPT_LINES {
-        if lines.iter().all(|line| line.starts_with('-')) {
-            let added: Vec<_> = changed().filter(|line| line.starts_with('+')).take(EXCERPT_LINES / 2).collect();
-            lines.splice(EXCERPT_LINES - added.len().., added);
-        }
-        lines.push("...");
+/// Finds the first lines of causes.
+pub(crate) struct Excerpts<'c> {
+    root: &'c Node,
+    /// The children by name of each node that a place has led through.
+    children: HashMap<*const Node, HashMap<&'c str, &'c Node>>,
+}
+
+impl<'c> Excerpts<'c> {
+    pub(crate) fn new(root: &'c Node) -> Self {
+        Self { root, children: HashMap::new() }
     }
-    lines.into_iter().map(|line| shortened(line, EXCERPT_WIDTH)).collect()
+
+    /// The last node that `place` names, and the row within it if it names one.
+    fn find<'p>(&mut self, place: &'p [String]) -> (&'c Node, &'p str) {
+        let mut node = self.root;
+        for name in place {
+            let index = || node.children.iter().rev().map(|child| (child.names.old.as_str(), child)).collect();
+            match self.children.entry(node).or_insert_with(index).get(name.as_str()) {
+                Some(child) => node = child,
+                None => return (node, name),
+            }
+        }
+        (node, "")
+    }
+
+    /// The first changed lines at a cause's first place.
+    pub(crate) fn of(&mut self, cause: &Cause) -> Vec<String> {
+        // A summary that gives the old and the new value needs no lines, and those at its place may be another cause's.
+        let gives_values =
+            cause.summary.starts_with("The ") && cause.summary.contains(" from ") && !cause.summary.contains('…');
+        let Some(place) = cause.places.first().filter(|_| !gives_values) else { return Vec::new() };
+        let (node, row) = self.find(place);
+        let changed = || node.diff.lines().filter(|line| line.starts_with(['-', '+']) && line.contains(row));
+        let first: Vec<_> = changed().take(EXCERPT_LINES + 1).collect();
+        let mut lines: Vec<_> = first.iter().take(EXCERPT_LINES).copied().collect();
+        if first.len() > EXCERPT_LINES {
+            if lines.iter().all(|line| line.starts_with('-')) {
+                let added: Vec<_> = changed().filter(|line| line.starts_with('+')).take(EXCERPT_LINES / 2).collect();
+                lines.splice(EXCERPT_LINES - added.len().., added);
+            }
+            lines.push("...");
+        }
+        lines.into_iter().map(|line| shortened(line, EXCERPT_WIDTH)).collect()
+    }
 }

@@ -7,7 +7,7 @@ use whydiff_compare::{Cause, Comparison, Kind, Node};
 
 use crate::Limits;
 use crate::limits::{SIZE_REACHED, cut, lines_cut};
-use crate::overview::{caveats, excerpt, headline, short_place};
+use crate::overview::{Excerpts, caveats, headline, short_place};
 
 /// Causes after this many of one kind get one line each, and no excerpt.
 const IN_FULL_PER_KIND: usize = 3;
@@ -42,7 +42,14 @@ pub fn write(comparison: &Comparison, style: Style, out: &mut dyn Write) -> io::
         return Ok(());
     }
     let out = io::BufWriter::with_capacity(1 << 16, out);
-    let mut writer = Writer { out, style, root: &comparison.root, written: 0, most: usize::MAX };
+    let mut writer = Writer {
+        out,
+        style,
+        root: &comparison.root,
+        excerpts: Excerpts::new(&comparison.root),
+        written: 0,
+        most: usize::MAX,
+    };
     writer.line("", Paint::Bold, &headline(comparison))?;
     caveats(comparison).iter().try_for_each(|caveat| writer.line("", Paint::Plain, caveat))?;
     writer.causes(&comparison.causes)?;
@@ -62,6 +69,7 @@ struct Writer<'w, W: Write> {
     out: io::BufWriter<W>,
     style: Style,
     root: &'w Node,
+    excerpts: Excerpts<'w>,
     /// Counts on past `most`, from where nothing is written.
     written: usize,
     most: usize,
@@ -129,7 +137,7 @@ impl<W: Write> Writer<'_, W> {
         self.line("", Paint::Bold, &title)?;
         self.line(INDENT, Paint::Plain, &cause.summary)?;
         if matches!(cause.kind, Kind::Code | Kind::Content) {
-            excerpt(self.root, cause).iter().try_for_each(|line| self.diff_line("     ", line))?;
+            self.excerpts.of(cause).iter().try_for_each(|line| self.diff_line("     ", line))?;
         }
         if !cause.follows.is_empty() {
             let follows: Vec<_> = cause.follows.iter().map(ToString::to_string).collect();

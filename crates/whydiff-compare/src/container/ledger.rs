@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bstr::ByteSlice;
 use bytes::Bytes;
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use whydiff_formats::checksums::Claim;
 use whydiff_formats::text::printable;
@@ -71,9 +71,10 @@ impl Ledger {
     /// Compares two lists with the values left out that are right about a changed file.
     pub(super) fn compare_claims(&self, context: Context<'_>, views: Pair<&View>) -> Node {
         let checked = Pair::new(Side::Old, Side::New).par_map(|side| self.check(context, side, views[side]));
-        let is_right = |side: Side, path: &Bytes| !checked[side].iter().any(|c| !c.is_right && c.claim.path == path);
-        let has_wrong = checked.any(|checked| checked.iter().any(|checked| !checked.is_right));
-        let is_confirmed = |path: &Bytes| !has_wrong || Side::BOTH.iter().all(|&side| is_right(side, path));
+        let all = checked.old.iter().chain(&checked.new);
+        let misstated: HashSet<_> =
+            all.filter(|checked| !checked.is_right).map(|checked| &checked.claim.path).collect();
+        let is_confirmed = |path: &Bytes| !misstated.contains(path);
         let masked = Pair::from_fn(|side| {
             mask(&views[side].text, checked[side].iter().filter(|checked| is_confirmed(&checked.claim.path)))
         });

@@ -13,6 +13,9 @@ const STARTS_ENTRY: u8 = 0x80;
 pub(super) fn source_lines(version: Version, first_line: u32, table: &[u8]) -> Result<String, Error> {
     let mut cursor = Cursor::little(table, 0, "a line table is cut short");
     let (mut text, mut offset, mut line) = (String::new(), 0, i64::from(first_line));
+    if version.minor < 10 && table.first() != Some(&0) {
+        _ = write!(text, "{line} at 0; ");
+    }
     while !cursor.rest().is_empty() {
         let (length, step, columns) = match version.minor {
             ..10 => {

@@ -17,15 +17,15 @@ use crate::text::{Encoding, Text, without_mark};
 use crate::{Container, Kind, Shape, ViewRole};
 
 /// A document in a text format, decoded.
-struct Source {
+pub(crate) struct Source {
     /// In UTF-8, with line feeds.
-    text: Bytes,
+    pub(crate) text: Bytes,
     /// How it is stored, as the lines of a [`ViewRole::Values`] view.
-    style: String,
+    pub(crate) style: String,
 }
 
 impl Source {
-    fn new(bytes: &Bytes) -> Option<Self> {
+    pub(crate) fn new(bytes: &Bytes) -> Option<Self> {
         let Text { utf8, encoding } = Text::new(bytes)?;
         let mut text = match utf8 {
             std::borrow::Cow::Borrowed(text) => bytes.slice_ref(text),
@@ -43,7 +43,7 @@ impl Source {
         Some(Self { text, style })
     }
 
-    fn into_document(self, role: ViewRole, text: Vec<u8>) -> Container {
+    pub(crate) fn into_document(self, role: ViewRole, text: Vec<u8>) -> Container {
         let mut document = Container::new(Shape::Document);
         document.add_view("", role, None, text);
         document.add_view("style", ViewRole::Values, Some(Kind::Content), self.style);

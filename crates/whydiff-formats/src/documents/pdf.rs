@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 
-use super::pdf_syntax::{Lexer, Tokens};
+use super::pdf_syntax::{Lexer, Tokens, from_ascii85};
 use crate::text::Text;
 use crate::{Artifact, Budget, Codec, Container, Error, Format, Kind, Shape, Value, ViewRole};
 
@@ -20,6 +20,7 @@ pub(crate) const FORMAT: Format = Format {
 };
 
 const RIGHT: &str = "(right)";
+const MOST_FILTERS: usize = 4;
 const RECORDS: [(&str, Kind); 4] = [
     ("/CreationDate", Kind::Timestamp),
     ("/ModDate", Kind::Timestamp),
@@ -203,16 +204,20 @@ impl Reader<'_> {
 
     fn stream(&mut self, number: usize, dictionary: &Tokens<'_>, stored: Bytes) -> Result<(), Error> {
         let name = format!("stream of object {number}:");
-        let mut data = stored.clone();
         let mut encoded = name.clone();
-        let unpacked = dictionary.has("/Filter", "/FlateDecode").then(|| Codec::Zlib.unpack(&stored, 0, self.budget));
-        match &unpacked {
-            Some(Ok((unpacked, used))) => {
-                data = unpacked.clone();
-                self.document.add_slack(format_args!("bytes after the data of object {number}"), stored.slice(used..));
-            }
-            Some(Err(Error::TooLarge(limit))) => return Err(Error::TooLarge(*limit)),
-            _ => {}
+        let (mut data, mut is_decoded) = (stored.clone(), false);
+        for filter in dictionary.values("/Filter").map(|at| dictionary.text(at)).take(MOST_FILTERS) {
+            let (decoded, used) = match filter {
+                b"/FlateDecode" => match Codec::Zlib.unpack(&data, 0, self.budget) {
+                    Err(Error::TooLarge(limit)) => return Err(Error::TooLarge(limit)),
+                    Err(_) => break,
+                    Ok(unpacked) => unpacked,
+                },
+                b"/ASCII85Decode" if let Some((decoded, used)) = from_ascii85(&data) => (decoded.into(), used),
+                _ => break,
+            };
+            self.document.add_slack(format_args!("bytes after the data of object {number}"), data.slice(used..));
+            (data, is_decoded) = (decoded, true);
         }
         if dictionary.has("/Type", "/ObjStm") && self.packed_objects(dictionary, &data).is_some() {
             encoded.clear();
@@ -225,8 +230,8 @@ impl Reader<'_> {
         } else {
             self.document.add_part(name + " data", data);
         }
-        if let Some(Ok((_, used))) = unpacked {
-            let summary = format!("{used} bytes, CRC-32 {:08x}\n", crc32fast::hash(&stored[..used]));
+        if is_decoded {
+            let summary = format!("{} bytes, CRC-32 {:08x}\n", stored.len(), crc32fast::hash(&stored));
             let (name, role) = (format!("compression of object {number}"), ViewRole::EncodingOf(encoded.into()));
             self.document.add_view(name, role, Some(Kind::Compression), summary);
         }

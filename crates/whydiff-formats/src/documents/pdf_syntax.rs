@@ -1,5 +1,6 @@
 //! The tokens of PDF (ISO 32000, 7.2 and 7.3).
 
+use std::iter::repeat_n;
 use std::ops::Range;
 
 use crate::cursor::parse_digits;
@@ -51,6 +52,22 @@ fn string_length(text: &[u8]) -> usize {
         depth == 0
     };
     text.iter().position(is_last).map_or(text.len(), |last| last + 1)
+}
+
+/// The bytes that ASCII base-85 `text` stands for (7.4.3), and how much of it they and the end mark take.
+pub(super) fn from_ascii85(text: &[u8]) -> Option<(Vec<u8>, usize)> {
+    let end = memchr::memmem::find(text, b"~>")?;
+    let spell_out = |&digit: &u8| if digit == b'z' { repeat_n(b'!', 5) } else { repeat_n(digit, 1) };
+    let digits: Vec<_> = text[..end].iter().filter(|&&byte| !is_space(byte)).flat_map(spell_out).collect();
+    let mut bytes = Vec::with_capacity(digits.len());
+    for group in digits.chunks(5) {
+        let add = |word: u32, digit: &u8| {
+            word.checked_mul(85)?.checked_add(digit.checked_sub(b'!').filter(|&value| value < 85)?.into())
+        };
+        let word = group.iter().chain(b"uuuu").take(5).try_fold(0, add)?;
+        bytes.extend_from_slice(&word.to_be_bytes()[..group.len() - 1]);
+    }
+    Some((bytes, end + 2))
 }
 
 /// A stretch of source, as tokens.

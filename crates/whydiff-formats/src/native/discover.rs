@@ -37,6 +37,7 @@ pub(super) fn discover(program: &mut Program, decoder: Option<&Maker>) {
         match program.is_code(target) {
             true if function.contains(&target) => table_in_code(program, target, &function),
             true => {}
+            false if is_exception_type(program, target) => program.offset_tables.push(target),
             false => relative_jump_table(program, target, &function),
         }
     }
@@ -110,6 +111,16 @@ fn table_in_code(program: &mut Program, start: u64, function: &Range<u64>) {
     if end > start {
         program.data_in_code.entry(start).or_insert(end);
     }
+}
+
+/// What a C++ `throw` passes on 64-bit Windows: flags, a destructor, a zero, and a list of types.
+fn is_exception_type(program: &Program, address: u64) -> bool {
+    let words = [0, 4, 8, 12].map(|offset| program.number(address.wrapping_add(offset), 4));
+    let [Some(0..32), Some(destructor), Some(0), Some(types)] = words else { return false };
+    let count = program.number(program.base.wrapping_add(types), 4);
+    program.indexes_from_base
+        && (destructor == 0 || program.is_code(program.base.wrapping_add(destructor)))
+        && matches!(count, Some(1..64))
 }
 
 /// Distances from the table to places in the one function that uses it.

@@ -7,7 +7,7 @@ use whydiff_compare::{Cause, Comparison, Kind};
 
 use super::escape::Escaped;
 use super::outline::{Outline, bit};
-use crate::overview::{caveats, excerpt, headline, short_place};
+use crate::overview::{Excerpts, caveats, headline, short_place};
 
 /// Causes after this many of one kind are behind a click, and have no excerpt.
 const OPEN_PER_KIND: usize = 3;
@@ -32,7 +32,7 @@ pub(super) fn write(comparison: &Comparison, outline: &Outline<'_>, shown: usize
          <button id=collapse title=\"Key: c\">Collapse all</button>\
          <button id=theme title=\"Key: t\">Light or dark</button></nav><section id=causes>",
     );
-    let mut number = 0;
+    let (mut number, mut excerpts) = (0, Excerpts::new(&comparison.root));
     for of_kind in comparison.causes.chunk_by(|a, b| a.kind == b.kind) {
         for (position, cause) in of_kind.iter().enumerate() {
             if position == OPEN_PER_KIND {
@@ -45,7 +45,7 @@ pub(super) fn write(comparison: &Comparison, outline: &Outline<'_>, shown: usize
                 format!("<a href=#n{number}>{}</a>", Escaped(&name))
             };
             let has_excerpt = position < OPEN_PER_KIND && matches!(cause.kind, Kind::Code | Kind::Content);
-            let lines = if has_excerpt { excerpt(&comparison.root, cause) } else { Vec::new() };
+            let lines = if has_excerpt { excerpts.of(cause) } else { Vec::new() };
             article(number, cause, &lines, link, out);
         }
         if of_kind.len() > OPEN_PER_KIND {
