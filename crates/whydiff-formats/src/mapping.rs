@@ -15,7 +15,7 @@ use memmap2::{Mmap, UncheckedAdvice};
 const MOST_RESIDENT_KB: usize = 192 << 10;
 /// Work that itself needs more than this jumps about in its files, and would fetch the same pages again and again.
 const HEAVY_WORK_KB: usize = 768 << 10;
-const INTERVAL: Duration = Duration::from_millis(5);
+const INTERVAL: Duration = Duration::from_millis(2);
 
 struct Mappings {
     all: Vec<Weak<Mmap>>,

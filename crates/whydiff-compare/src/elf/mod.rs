@@ -130,7 +130,8 @@ fn settle(files: &Files<'_>, tally: Tally, node: &mut Node) {
             consequences.push((name.into(), 1));
         } else {
             let statement = format!("the {name} differs, though all that it covers here is the same");
-            digest.blame(Evidence::plain(Kind::Content, statement).with_hint(hints::LONE_BUILD_ID));
+            let evidence = Evidence::plain(Kind::Content, statement).in_group(Group::of(hints::LONE_BUILD_ID));
+            digest.blame(evidence.with_hint(hints::LONE_BUILD_ID));
         }
         if !is_explained || files.context.options.full {
             node.adopt(digest);

@@ -97,7 +97,7 @@ impl<'a> MemberReader<'a> {
         let mut extensions = Vec::new();
         let mut entry = self.entry()?;
         while matches!(entry.type_flag, b'x' | b'X' | b'L' | b'K') {
-            extensions.push((self.data(entry.size)?, entry));
+            extensions.push((Bytes::copy_from_slice(&self.data(entry.size)?), entry));
             if extensions.len() > MOST_EXTENSIONS {
                 return Err(Error::malformed("a member has more than 8 extension headers", start));
             }
@@ -145,7 +145,8 @@ impl<'a> MemberReader<'a> {
         let Some(mut header) = Header::new(self.cursor.take(BLOCK)?) else { return Err(invalid) };
         let Some(size) = header.number(field::SIZE).and_then(|size| size.try_into().ok()) else { return Err(invalid) };
         let dialect = header.dialect();
-        let mut text = |field| self.bytes.slice_ref(header.text(field));
+        // Copies, so that going through the names does not bring the whole archive into memory.
+        let mut text = |field| Bytes::copy_from_slice(header.text(field));
         let (mut name, link, user, group) =
             (text(field::NAME), text(field::LINK), text(field::USER), text(field::GROUP));
         let mut extra = Vec::new();

@@ -191,7 +191,12 @@ impl Planner<'_> {
         let aligned_to = span.as_ref().map(|range| 1_u64 << range.end.trailing_zeros().min(32));
         let ends_both_sections =
             self.regions.zip(span.as_ref()).all(|(region, range)| range.end == region.section.places().end);
-        let served = if must_realign || ends_both_sections { aligned_to.old.min(aligned_to.new) } else { u64::MAX };
+        let is_aligned_alike = self.regions.map(|region| region.section.align).is_same();
+        let served = if must_realign || (ends_both_sections && is_aligned_alike) {
+            aligned_to.old.min(aligned_to.new)
+        } else {
+            u64::MAX
+        };
         if size < served.min(self.align()) {
             self.plan.paddings += 1;
         } else {
