@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use bytes::Bytes;
+use whydiff_formats::text::write_hex_row;
 use whydiff_formats::{Error, Input};
 
 use crate::align::{Hunk, diff_bytes, slices};
@@ -160,20 +161,7 @@ fn dump(bytes: Pair<&[u8]>, hunks: &[Hunk], longest: usize, out: &mut String) ->
 fn write_rows(mark: char, bytes: &[u8], range: Range<usize>, out: &mut String) {
     for (row, offset) in bytes[range.clone()].chunks(ROW).zip(range.step_by(ROW)) {
         _ = write!(out, "{mark}{offset:08x}:");
-        write_row(row, out);
+        write_hex_row(row, out);
         out.push('\n');
     }
-}
-
-/// Appends up to 16 bytes as `xxd` shows them, after the offset.
-pub(crate) fn write_row(row: &[u8], out: &mut String) {
-    const DIGITS: &[u8; 16] = b"0123456789abcdef";
-    let mut line = [b' '; 42 + ROW];
-    for (position, &byte) in row.iter().enumerate() {
-        let column = 1 + position * 2 + position / 2;
-        line[column] = DIGITS[usize::from(byte >> 4)];
-        line[column + 1] = DIGITS[usize::from(byte & 15)];
-        line[42 + position] = if matches!(byte, b' '..=b'~') { byte } else { b'.' };
-    }
-    out.push_str(str::from_utf8(&line[..42 + row.len()]).unwrap_or_default());
 }

@@ -225,7 +225,7 @@ impl Machine for Riscv {
         let mut end = 0;
         for (offset, word) in instructions(code) {
             let form = match self.relative(word) {
-                Some((Relative { role: Role::Jump, .. }, canonical)) => Form::Branch(canonical),
+                Some((_, canonical)) => Form::Branch(canonical),
                 _ if word == 1 || word == IMMEDIATE => Form::Padding,
                 _ => Form::Plain,
             };

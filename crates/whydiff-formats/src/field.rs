@@ -87,7 +87,10 @@ impl Time {
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match jiff::Timestamp::from_second(self.seconds) {
-            Ok(time) => write!(f, "{}", time.strftime("%Y-%m-%d %H:%M:%S"))?,
+            Ok(time) => {
+                let time = jiff::tz::Offset::UTC.to_datetime(time);
+                write!(f, "{} {}", time.date(), time.time())?;
+            }
             Err(_) => write!(f, "@{}", self.seconds)?,
         }
         if self.nanoseconds != 0 {

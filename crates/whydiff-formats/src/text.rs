@@ -117,6 +117,19 @@ pub fn printable(bytes: &[u8]) -> Cow<'_, str> {
     out.into()
 }
 
+/// Appends up to 16 bytes as `xxd` shows them, after the offset.
+pub fn write_hex_row(row: &[u8], out: &mut String) {
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut line = [b' '; 42 + 16];
+    for (position, &byte) in row.iter().enumerate().take(16) {
+        let column = 1 + position * 2 + position / 2;
+        line[column] = DIGITS[usize::from(byte >> 4)];
+        line[column + 1] = DIGITS[usize::from(byte & 15)];
+        line[42 + position] = if matches!(byte, b' '..=b'~') { byte } else { b'.' };
+    }
+    out.push_str(str::from_utf8(&line[..42 + row.len().min(16)]).unwrap_or_default());
+}
+
 /// Characters that are invisible, break lines, or change the direction of the text around them.
 fn misleads(character: char) -> bool {
     matches!(character, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}')

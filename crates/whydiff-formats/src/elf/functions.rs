@@ -6,6 +6,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use whydiff_disasm::{Arch, Decoder, Image, Role, guess_arm_state};
 
+use super::names::rank;
 use super::stubs::Stub;
 use super::survey::Survey;
 use super::{Elf, Mapping, Section, SectionIndex, Symbol, abi};
@@ -64,9 +65,7 @@ impl<'a> Elf<'a> {
         let mut symbols: Vec<(u64, &Symbol<'a>)> =
             self.symbols().filter_map(|s| Some((self.code_place(s)?, s))).collect();
         symbols.retain(|(_, symbol)| !symbol.is_marker());
-        symbols.sort_by(|(a_place, a), (b_place, b)| {
-            (a_place, super::names::rank(a)).cmp(&(b_place, super::names::rank(b)))
-        });
+        symbols.sort_by(|(a_place, a), (b_place, b)| a_place.cmp(b_place).then_with(|| rank(a).cmp(&rank(b))));
 
         let frames = self.unwind.iter().filter_map(|record| record.frame.as_ref());
         let mut known: Vec<(Range<u64>, Origin)> = frames.map(|frame| (frame.code.clone(), Origin::Unwind)).collect();

@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 use std::io;
+use std::ops::Range;
 
+use rayon::prelude::*;
 use serde_json::json;
 use whydiff_disasm::push_hex;
 use whydiff_formats::View;
-use whydiff_formats::text::printable;
+use whydiff_formats::text::{printable, write_hex_row};
 
+use super::parallel::render_in_order;
 use super::sink::Sink;
 
 const ROW_SIZE: usize = 16;
@@ -32,61 +35,65 @@ pub(super) fn push_address(address: u64, width: usize, fill: char, out: &mut Str
     push_hex(address, out);
 }
 
-fn is_printable(byte: u8) -> bool {
-    (b' '..=b'~').contains(&byte)
-}
-
 pub(super) fn write_bytes<'a>(sink: &mut Sink<'_>, regions: impl IntoIterator<Item = Region<'a>>) -> io::Result<()> {
-    let mut text = String::new();
     for (section, start, bytes) in regions {
         sink.title(&section.as_ref().map_or("Bytes:".into(), |name| format!("Bytes of section {name}:")))?;
         if sink.json {
-            text.clear();
+            let mut text = String::new();
             bytes.iter().for_each(|&byte| push_byte(byte, &mut text));
             sink.write("bytes", &format!(",{}", json!({"section": section, "address": start, "bytes": text})))?;
             continue;
         }
-        let mut address = start;
-        for block in bytes.chunks(BLOCK_SIZE) {
-            text.clear();
-            for row in block.chunks(ROW_SIZE) {
-                push_row(address, row, &mut text);
-                address = address.wrapping_add(ROW_SIZE as u64);
+        let blocks: Vec<_> = bytes.chunks(BLOCK_SIZE).zip((0..).step_by(BLOCK_SIZE)).collect();
+        let render = |&(block, offset): &(&[u8], u64)| {
+            let mut text = String::with_capacity(5 * block.len());
+            for (row, offset) in block.chunks(ROW_SIZE).zip((offset..).step_by(ROW_SIZE)) {
+                push_address(start.wrapping_add(offset), 8, '0', &mut text);
+                text.push(':');
+                write_hex_row(row, &mut text);
+                text.push('\n');
             }
-            sink.write("bytes", &text)?;
-        }
+            text
+        };
+        render_in_order(&blocks, || render, |_, text| sink.write("bytes", text))?;
     }
     Ok(())
 }
 
-/// As `xxd` lays it out.
-fn push_row(address: u64, row: &[u8], out: &mut String) {
-    push_address(address, 8, '0', out);
-    out.push(':');
-    for column in 0..ROW_SIZE {
-        out.extend((column % 2 == 0).then_some(' '));
-        match row.get(column) {
-            Some(&byte) => push_byte(byte, out),
-            None => out.push_str("  "),
+/// The strings that start in the block at `first`.
+fn strings_from(bytes: &[u8], first: usize) -> Vec<Range<usize>> {
+    let is_printable = |byte: &u8| (b' '..=b'~').contains(byte) | (*byte == b'\t');
+    let end = bytes.len().min(first + BLOCK_SIZE);
+    let is_continued = first > 0 && is_printable(&bytes[first - 1]);
+    let mut position = first + bytes[first..end].iter().take_while(|byte| is_continued && is_printable(byte)).count();
+    let (mut strings, mut length) = (Vec::new(), 0);
+    // The count takes no branch, as machine code is printable by chance all the time.
+    while position < bytes.len() && position - length < end {
+        length = (length + 1) * usize::from(is_printable(&bytes[position]));
+        position += 1;
+        if length == SHORTEST_STRING {
+            let start = position - std::mem::take(&mut length);
+            position += bytes[position..].iter().take_while(|byte| is_printable(byte)).count();
+            strings.push(start..position);
         }
     }
-    out.push_str("  ");
-    out.extend(row.iter().map(|&byte| if is_printable(byte) { byte.into() } else { '.' }));
-    out.push('\n');
+    strings
 }
 
 pub(super) fn write_strings<'a>(sink: &mut Sink<'_>, regions: impl IntoIterator<Item = Region<'a>>) -> io::Result<()> {
     for (section, start, bytes) in regions {
-        let runs = bytes.split(|&byte| !is_printable(byte) && byte != b'\t').scan(start, |next, run| {
-            let address = std::mem::replace(next, next.wrapping_add(run.len() as u64 + 1));
-            Some((address, run))
-        });
+        let blocks = (0..bytes.len()).into_par_iter().step_by(BLOCK_SIZE);
+        let address = |string: &Range<usize>| start.wrapping_add(string.start as u64);
         sink.rows(
             "strings",
             &section.as_ref().map_or("Strings".into(), |name| format!("Strings of section {name}")),
-            runs.filter(|(_, run)| run.len() >= SHORTEST_STRING),
-            |(address, run)| format!("{address:8x}  {}", printable(run)),
-            |(address, run)| json!({"section": section, "address": address, "text": printable(run)}),
+            blocks.flat_map_iter(|first| strings_from(bytes, first)).collect::<Vec<_>>(),
+            |string| {
+                let mut line = String::with_capacity(string.len() + 40);
+                push_address(address(string), 8, ' ', &mut line);
+                line + "  " + &printable(&bytes[string.clone()])
+            },
+            |string| json!({"section": section, "address": address(string), "text": printable(&bytes[string.clone()])}),
         )?;
     }
     Ok(())
@@ -124,6 +131,23 @@ pub(super) fn write_ir(sink: &mut Sink<'_>, bytes: &[u8]) -> io::Result<()> {
         Err(reason) => {
             sink.lines("comments", "Comments", std::iter::once(reason))?;
             write_bytes(sink, [(None, 0, bytes)])
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_string_is_found_once_wherever_the_blocks_end() {
+        for start in BLOCK_SIZE - 7..BLOCK_SIZE + 2 {
+            for length in [3, 4, 5, BLOCK_SIZE + 9] {
+                let mut bytes = vec![0; 3 * BLOCK_SIZE];
+                bytes[start..start + length].fill(b'a');
+                let found: Vec<_> = (0..3).flat_map(|block| strings_from(&bytes, block * BLOCK_SIZE)).collect();
+                assert_eq!(found, Vec::from_iter((length > 3).then_some(start..start + length)));
+            }
         }
     }
 }

@@ -5,6 +5,10 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use whydiff_formats::text::printable;
 
+use super::parallel::render_in_order;
+
+const ROWS_PER_JOB: usize = 1 << 10;
+
 pub(super) struct Sink<'w> {
     out: &'w mut dyn Write,
     pub json: bool,
@@ -78,22 +82,29 @@ impl<'w> Sink<'w> {
     }
 
     /// Writes a table, unless it is empty. Tables in a row with one key make one JSON list.
-    pub fn rows<T>(
+    pub fn rows<T: Sync>(
         &mut self,
         key: &'static str,
         title: &str,
         rows: impl IntoIterator<Item = T>,
-        text: impl Fn(&T) -> String,
-        value: impl Fn(&T) -> Value,
+        text: impl Fn(&T) -> String + Sync,
+        value: impl Fn(&T) -> Value + Sync,
     ) -> io::Result<()> {
-        for (index, row) in rows.into_iter().enumerate() {
-            if index == 0 {
-                self.title(&format!("{title}:"))?;
-            }
-            let line = if self.json { format!(",{}", value(&row)) } else { format!("  {}\n", text(&row).trim_end()) };
-            self.write(key, &line)?;
+        let (rows, is_json) = (Vec::from_iter(rows), self.json);
+        if !rows.is_empty() {
+            self.title(&format!("{title}:"))?;
         }
-        Ok(())
+        let render = |rows: &&[T]| {
+            let mut out = String::new();
+            for row in *rows {
+                match is_json {
+                    true => out.extend([",", &value(row).to_string()]),
+                    false => out.extend(["  ", text(row).trim_end(), "\n"]),
+                }
+            }
+            out
+        };
+        render_in_order(&Vec::from_iter(rows.chunks(ROWS_PER_JOB)), || render, |_, text| self.write(key, text))
     }
 
     pub fn lines(&mut self, key: &'static str, title: &str, lines: impl Iterator<Item = String>) -> io::Result<()> {

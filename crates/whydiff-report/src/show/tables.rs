@@ -133,15 +133,18 @@ fn write_unwind(sink: &mut Sink<'_>, elf: &Elf<'_>) -> io::Result<()> {
     struct Row {
         start: u64,
         end: Option<u64>,
-        name: String,
+        place: u64,
         records: Vec<String>,
     }
     let names = Names::new(elf);
+    let name = |place: u64| {
+        let symbol = names.before(place).filter(|&(_, distance)| distance == 0);
+        symbol.map(|(symbol, _)| demangle(symbol.name)).unwrap_or_default()
+    };
     let row = |start: u64, end: Option<u64>, records| {
-        let name = names.before(start).filter(|&(_, distance)| distance == 0).map(|(symbol, _)| demangle(symbol.name));
         let address = address_of(elf, start);
         let end = end.map(|end| address.wrapping_add(end.wrapping_sub(start)));
-        Row { start: address, end, name: name.unwrap_or_default().into(), records }
+        Row { start: address, end, place: start, records }
     };
     let frames = elf.unwind.iter().filter_map(|record| record.frame.as_ref());
     let frames = frames.map(|frame| row(frame.code.start, Some(frame.code.end), Vec::new()));
@@ -154,10 +157,10 @@ fn write_unwind(sink: &mut Sink<'_>, elf: &Elf<'_>) -> io::Result<()> {
         "unwind",
         "Unwind entries",
         frames.chain(indexed),
-        |Row { start, end, name, records }| {
+        |Row { start, end, place, records }| {
             let end = end.map(|end| format!("{end:08x}")).unwrap_or_default();
-            records.iter().fold(format!("{start:08x}..{end:8} {name}"), |text, record| text + "\n    " + record)
+            records.iter().fold(format!("{start:08x}..{end:8} {}", name(*place)), |text, record| text + "\n    " + record)
         },
-        |Row { start, end, name, records }| json!({"start": start, "end": end, "name": name, "records": records}),
+        |Row { start, end, place, records }| json!({"start": start, "end": end, "name": name(*place), "records": records}),
     )
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use whydiff_formats::elf::{Section, abi};
-use whydiff_formats::text::printable;
+use whydiff_formats::text::{printable, write_hex_row};
 
 use super::lone_strings::explain_strings;
 use super::plan::Span;
@@ -13,7 +13,7 @@ use crate::align::{self, slices};
 use crate::elf::Files;
 use crate::elf::code::CodeChanges;
 use crate::elf::links::LinkKind;
-use crate::opaque::{is_text, write_row};
+use crate::opaque::is_text;
 use crate::unified::{self, Lines};
 use crate::{Evidence, Kind, Node, Pair, Side};
 
@@ -245,7 +245,7 @@ impl Lines for Page<'_> {
         match &self.items[side][line] {
             Item::Text(text) => _ = write!(out, " \"{}\"", printable(text)),
             Item::Pointer(line) => _ = write!(out, " {line}"),
-            Item::Bytes(row) => write_row(row, out),
+            Item::Bytes(row) => write_hex_row(row, out),
             Item::Zeros(count) => _ = write!(out, " {count} zero bytes"),
         }
     }
