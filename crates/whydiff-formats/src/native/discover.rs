@@ -166,8 +166,9 @@ pub(super) fn call_frames(program: &mut Program, range: Range<u64>, width: u64) 
             .map(|distance| address.wrapping_add_signed((distance << unused) as i64 >> unused))
     };
     let mut start = range.start;
-    while let Some((length @ 4.., parent)) = program.number(start, 4).zip(program.number(start + 4, 4))
-        && start + 4 + length <= range.end
+    while range.end - start >= 8
+        && let Some((length @ 4.., parent)) = program.number(start, 4).zip(program.number(start + 4, 4))
+        && 4 + length <= range.end - start
     {
         let mut found = Vec::new();
         if parent == 0 {

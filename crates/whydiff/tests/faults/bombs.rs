@@ -26,6 +26,13 @@ fn every_codec_stops_at_the_limit_alone_or_nested() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn memory_that_the_system_refuses_is_trouble() {
+    let line = "ir run a --kernel k --global 1 --arg u8[2000000000]";
+    pair(str::to_owned).run_capped(line, &[crate::Cap::Memory(1 << 30)]).ends(2, "memory allocation of");
+}
+
+#[test]
 fn once_the_limit_is_met_nothing_more_is_unpacked() {
     let scratch = pair(|digit| {
         let member = compress(Codec::Bzip2, &digit.as_bytes().repeat(4 * MIB));

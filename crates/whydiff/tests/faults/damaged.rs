@@ -107,6 +107,22 @@ fn absurd_counts_sizes_and_offsets_are_differences() {
 }
 
 #[test]
+fn a_mach_o_section_may_claim_the_last_address() {
+    let mut sections = 0;
+    for (name, sample) in samples().into_iter().filter(|(name, _)| name.starts_with("macho")) {
+        // A section's header has its own name, its segment's, and its address.
+        let names = (16..sample.len() - 24).filter(|&at| sample[at..].starts_with(b"__") && sample[at - 16] == b'_');
+        for at in names.filter(|at| at % 8 == 0) {
+            let mut damaged = sample.clone();
+            damaged[at + 16..at + 24].fill(0xff);
+            compare_damaged(&sample, &damaged, &format!("{name}, with an address at {at:#x},"));
+            sections += 1;
+        }
+    }
+    assert!(sections > 10);
+}
+
+#[test]
 fn the_commands_end_with_their_own_statuses() {
     for (name, sample) in samples() {
         let scratch = Scratch::with(&sample, &sample[..used(&sample) * 5 / 7]);

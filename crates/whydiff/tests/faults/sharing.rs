@@ -7,7 +7,7 @@ use crate::{CAPS, pair};
 
 const LARGE: usize = 500_000;
 
-/// A section's type, flags and content. Each links to the one after it.
+/// A section's type, flags and content. Each links to the one after it, and the last holds a name every 16 bytes.
 struct Section<'s>(u32, u64, &'s [u8]);
 
 /// An x86-64 library, with the first section's header `copies` times more and with `segments` empty segments.
@@ -15,7 +15,8 @@ fn elf(sections: &[Section<'_>], copies: usize, segments: u16) -> Vec<u8> {
     let (mut body, mut headers) = (vec![0; 56 * usize::from(segments)], vec![vec![0; 64]]);
     for (Section(kind, flags, data), index) in sections.iter().zip(1..) {
         let at = 64 + body.len() as u64;
-        let words = [u64::from(*kind) << 32, *flags, at, at, data.len() as u64, index + 1, 1, 24];
+        let name = 16 * (index - 1) % sections[sections.len() - 1].2.len() as u64;
+        let words = [u64::from(*kind) << 32 | name, *flags, at, at, data.len() as u64, index + 1, 1, 24];
         headers.push(words.map(u64::to_le_bytes).concat());
         body.extend_from_slice(data);
     }
@@ -52,6 +53,19 @@ fn elf_sections_and_names() {
         scratch.run_capped("a b", CAPS).ends(1, words);
         scratch.run_capped("show a -d", CAPS).ends(2, words);
     }
+}
+
+#[test]
+fn the_attributes_of_debug_entries() {
+    // One abbreviation with many flags that take no room, and entries of one byte that use it.
+    let abbreviations = [&b"\x01\x11\0"[..], &b"\x3f\x19".repeat(20_000), b"\0\0\0"].concat();
+    let unit = [&100_007_u32.to_le_bytes()[..], b"\x04\0\0\0\0\0\x08", &[1; 100_000]].concat();
+    let names = [".data", ".debug_abbrev", ".debug_info", ".shstrtab"].map(|name| format!("{name:\0<16}")).concat();
+    let scratch = pair(|digit| {
+        let [abbreviations, unit, data] = [&abbreviations[..], &unit, digit.as_bytes()].map(|data| Section(1, 0, data));
+        elf(&[data, abbreviations, unit, Section(3, 0, names.as_bytes())], 0, 0)
+    });
+    scratch.run_capped("a b", CAPS).ends(1, "out of all proportion");
 }
 
 #[test]

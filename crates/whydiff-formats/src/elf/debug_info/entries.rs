@@ -47,6 +47,9 @@ impl<'e> Reader<'_, 'e> {
                 self.note_encoding(specification.form().0.into());
                 let attribute = entries.read_attribute(*specification).map_err(Error::rejected)?;
                 self.attribute(attribute.name(), attribute.value(), &mut start)?;
+                if self.out.values.len() > self.info.most_values {
+                    return Err(Error::malformed("its entries are out of all proportion to it", header.offset().0));
+                }
             }
         }
         Ok(())

@@ -18,6 +18,9 @@ use super::{DwarfReader, Elf, Section};
 use crate::Error;
 use crate::cursor::Cursor;
 
+/// Entries may share a list, and an attribute may take no room. Compilers write less than one value for each byte.
+const MOST_VALUES_PER_BYTE: usize = 4;
+
 /// A file's debug information, ready to be read unit by unit.
 pub struct DebugInfo<'e> {
     elf: &'e Elf<'e>,
@@ -25,6 +28,8 @@ pub struct DebugInfo<'e> {
     headers: Vec<gimli::UnitHeader<DwarfReader<'e>>>,
     /// The sets of `.debug_aranges`, by the offset of their unit.
     address_sets: HashMap<u64, Vec<Range<usize>>>,
+    /// In the entries of one unit.
+    most_values: usize,
 }
 
 /// All that one unit says: its entries, its line table, its address ranges and its macros.
@@ -109,7 +114,9 @@ impl<'e> Elf<'e> {
         let dwarf = self.dwarf()?;
         let mut units = dwarf.units();
         let headers = std::iter::from_fn(|| units.next().ok().flatten()).collect();
-        Some(DebugInfo { elf: self, address_sets: side_tables::address_sets(self), dwarf, headers })
+        let size: usize = self.sections.iter().map(|section| section.data.len()).sum();
+        let (address_sets, most_values) = (side_tables::address_sets(self), MOST_VALUES_PER_BYTE * size);
+        Some(DebugInfo { elf: self, dwarf, headers, address_sets, most_values })
     }
 }
 
