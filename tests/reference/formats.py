@@ -61,7 +61,7 @@ def check_bytecode() -> None:
         module, shown = marshal.loads(Path("module.pyc").read_bytes()[16:]), show("module.pyc")
         listed = [instruction for code in code_objects(module) for instruction in dis.get_instructions(code)]
         expected = [instruction for instruction in listed if instruction.opname != "EXTENDED_ARG"]
-        found = re.findall(r"^ +[0-9a-f]+:  ([A-Z][A-Z_0-9]+) (.*)", shown, re.MULTILINE)
+        found = re.findall(r"^ +[0-9a-f]+:  (?!EXTENDED_ARG 0)([A-Z][A-Z_0-9]+) (.*)", shown, re.MULTILINE)
         assert [name for name, _ in found] == [instruction.opname for instruction in expected], source
         for (_, operand), instruction in zip(found, expected):
             if instruction.opcode in dis.hasname + dis.haslocal + dis.hasfree:
