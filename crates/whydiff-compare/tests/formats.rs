@@ -135,14 +135,10 @@ formats! {
     ipk "ipk": [Timestamp], Content, "app.conf";
     jmod "jmod": [Timestamp], Content, "app.conf";
     rust_crate "crate": [Timestamp], Content, "app.conf";
+    rlib "rlib": [Timestamp], Code, "limit";
     android "android": [Timestamp], Content, "XML";
     pdf_packed "pdf-packed": [Timestamp], Content, "stream of object";
     ext4 "ext4": [Timestamp], Content, "app.conf";
-}
-
-#[test]
-fn an_rlib_is_read_down_to_its_functions() {
-    check_causes("rlib", &[Timestamp], Code, "limit");
 }
 
 #[test]
@@ -223,4 +219,20 @@ fn a_jar_manifest_is_unfolded_however_it_was_saved() {
         let manifest = |last: &str| save(&format!("Manifest-Version: 1.0\nClass-Path: {:a<56},lib\n {last}.jar\n", ""));
         assert!(comparison(manifest("one"), manifest("two")).root.diff.contains("+\tlibtwo.jar"));
     }
+}
+
+#[test]
+fn the_long_names_of_a_windows_library_end_with_a_zero() {
+    let member = |name: &str, text: &str| format!("{name:16}{:32}{:<10}`\n{text}", "", text.len());
+    let library =
+        |text| format!("!<arch>\n{}{}{}", member("//", "one.obj\0two.obj\0"), member("/0", text), member("/8", "ok"));
+    assert_eq!(comparison(library("ab"), library("cd")).causes[0].places, [["one.obj"]]);
+}
+
+#[test]
+fn the_parts_of_a_conda_package_pair_across_builds() {
+    let renamed = bstr::ByteSlice::replace(&fixture("conda", "edited")[..], "-app.tar", "-new.tar");
+    let found = comparison(fixture("conda", "later"), renamed);
+    assert_eq!(kinds(&found), [Content]);
+    assert!(account(&found).contains("+limit = 90"), "{}", account(&found));
 }

@@ -38,7 +38,7 @@ static FORMATS: &[Format] = &[
     documents::pdf::FORMAT,
     documents::sqlite::FORMAT,
     native::macho::FORMAT,
-    native::macho::UNIVERSAL,
+    native::macho_universal::FORMAT,
     native::pe::FORMAT,
     filesystems::squashfs::FORMAT,
     filesystems::iso::FORMAT,
@@ -88,8 +88,8 @@ impl Format {
         input: &'input Input,
         budget: &Budget,
     ) -> Result<Artifact<'input>, Error> {
-        if (self.name, other.name) == (native::macho::FORMAT.name, native::macho::UNIVERSAL.name) {
-            return Ok(Artifact::Container(native::macho::as_universal(&input.bytes)));
+        if (self.name, other.name) == (native::macho::FORMAT.name, native::macho_universal::FORMAT.name) {
+            return Ok(Artifact::Container(native::macho_universal::as_universal(&input.bytes)));
         }
         self.open(input, budget)
     }

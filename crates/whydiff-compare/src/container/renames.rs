@@ -46,6 +46,11 @@ pub(super) fn pair_members(context: Context<'_>, members: Pair<&[Member]>) -> Ma
         matching.join(pair);
     }
     follow_top_folder(members, &mut matching);
+    // Compressed archives share no bytes to go by. A conda package has `info-NAME.tar.zst` and `pkg-NAME.tar.zst`.
+    matching.join_unique(|side, position| {
+        let (stem, compression) = members[side][position].name.rsplit_once_str(".tar.")?;
+        Some((stem.split_once_str("-")?.0, compression))
+    });
     let is_in_build_id_tree = |side: Side, position: usize| members[side][position].name.contains_str(".build-id/");
     matching.join_equal(|side, position| outline(side, position, 0).filter(|_| is_in_build_id_tree(side, position)));
     matching

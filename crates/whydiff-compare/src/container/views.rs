@@ -138,9 +138,15 @@ fn compare_text(context: Context<'_>, texts: Pair<&[u8]>, view: &View) -> Node {
 fn compare_values(context: Context<'_>, texts: Pair<&[u8]>, view: &View) -> Node {
     let values = shared_values(texts);
     let mut node = compare_text(context, values.as_ref().map(Vec::as_slice), view);
-    let count = node.diff.lines().filter(|line| line.starts_with('+')).count();
-    let predicate = format!("changed in {}", printable(view.name.as_bytes()));
-    restate(&mut node, |edit| Evidence::counted(edit.kind, count, "value", predicate.clone()).in_group(edit.group));
+    let name = printable(view.name.as_bytes());
+    let rows = |mark| node.diff.lines().filter_map(move |line| line.strip_prefix(mark)?.split_once('\t'));
+    let evidence = match (rows('-').next(), rows('+').next(), rows('+').count()) {
+        (Some((key, old)), Some((_, new)), 1) => {
+            Evidence::changed(Kind::Content, format!("{key} in the {name}"), Pair::new(old, new).map(String::from))
+        }
+        (.., count) => Evidence::counted(Kind::Content, count, "value", format!("changed in the {name}")),
+    };
+    restate(&mut node, |edit| Evidence { kind: edit.kind, group: edit.group, ..evidence.clone() });
     node
 }
 

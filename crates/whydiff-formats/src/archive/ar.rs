@@ -67,9 +67,10 @@ struct LongNames {
 
 impl LongNames {
     fn get(&mut self, offset: usize) -> Option<Bytes> {
-        let entry = self.table.get(offset..)?.lines_with_terminator().next()?;
+        // Windows ends a name with a zero.
+        let entry = self.table.get(offset..)?.split_inclusive(|byte| matches!(byte, b'\n' | 0)).next()?;
         self.used[offset..][..entry.len()].fill(true);
-        Some(self.table.slice_ref(entry.strip_suffix(b"/\n").unwrap_or(entry)))
+        Some(self.table.slice_ref(entry.strip_suffix(b"/\n").or(entry.strip_suffix(b"\0")).unwrap_or(entry)))
     }
 
     fn is_all_used(&self) -> bool {

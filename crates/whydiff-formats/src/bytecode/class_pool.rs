@@ -85,12 +85,12 @@ impl Pool {
 
     /// The label of an entry that the caller shows.
     pub(super) fn label(&mut self, index: u16) -> String {
-        let mut pending = vec![index];
-        while let Some(index) = pending.pop().map(usize::from) {
+        let (mut next, mut pending) = (Some(index), Vec::new());
+        while let Some(index) = next.take().or_else(|| pending.pop()).map(usize::from) {
             if self.is_used.get_mut(index).is_some_and(|is_used| !std::mem::replace(is_used, true))
                 && let Entry::Composite { first, second, .. } = self.entries[index]
             {
-                pending.push(first);
+                next = Some(first);
                 pending.extend(second.map(|(_, second)| second));
             }
         }

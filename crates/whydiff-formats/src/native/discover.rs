@@ -144,7 +144,7 @@ fn offset_table(program: &mut Program, start: u64) {
             .range(address.saturating_sub(7)..address + 4)
             .any(|(at, found)| at + found.width > address);
         let is_near = target > start && target - start < 256 && !program.is_shown(target);
-        let is_likely = address % 4 == 0 && start % 4 == 0 || is_near || program.starts.contains(&target);
+        let is_likely = (address | start).is_multiple_of(4) || is_near || program.starts.contains(&target);
         if is_taken || !is_likely || program.section_at(target).is_none() {
             address += 1;
             continue;

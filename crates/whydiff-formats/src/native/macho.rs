@@ -1,4 +1,4 @@
-//! Mach-O files, thin and universal.
+//! Mach-O files: the header, the load commands and the segments.
 
 use std::fmt::Write;
 
@@ -26,12 +26,6 @@ pub(crate) const FORMAT: Format = Format {
     read: |input, _| read(&input.bytes).map(Artifact::Container),
 };
 
-pub(crate) const UNIVERSAL: Format = Format {
-    name: "universal Mach-O",
-    recognises: |input| matches!(input.bytes[..], [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 1..45, ..]),
-    read: |input, _| read_universal(&input.bytes).map(Artifact::Container),
-};
-
 const HEADER: &[Slot] = &[
     Slot(4, 4, Bits("CPU type", Kind::Content)),
     Slot(8, 4, Bits("CPU subtype", Kind::Content)),
@@ -45,7 +39,7 @@ const DATA_IN_CODE: &str = "data in code";
 const PAGES: [u64; 2] = [0x1000, 0x4000];
 const HOLDS_INSTRUCTIONS: u64 = 0x8000_0400;
 
-fn architecture(cpu: u64) -> (Option<Arch>, String) {
+pub(super) fn architecture(cpu: u64) -> (Option<Arch>, String) {
     let arch = match cpu {
         7 => Arch::I386,
         0x100_0007 => Arch::X86_64,
@@ -55,36 +49,7 @@ fn architecture(cpu: u64) -> (Option<Arch>, String) {
     (Some(arch), arch.to_string())
 }
 
-fn read_universal(bytes: &Bytes) -> Result<Container, Error> {
-    let (mut survey, mut file) = (Survey::new(bytes), Container::default());
-    let header = Record::big(survey.take(0, 8)?);
-    let (width, length) = if header.bytes[3] == 0xbf { (8, 32) } else { (4, 20) };
-    file.add_field("form", Kind::Content, Value::text(format!("universal, with offsets of {width} bytes")));
-    for index in 0..header.size(4, 4) {
-        let entry = Record::big(survey.take(8 + index * length, length)?);
-        file.add_part(
-            architecture(entry.number(0, 4)).1,
-            survey.take(entry.size(8, width), entry.size(8 + width, width))?,
-        );
-        let alignment = Slot(8 + 2 * width, 4, Number("alignment", Kind::Content));
-        let slots =
-            [Slot(0, 4, Own), alignment, Slot(4, 4, Bits("CPU subtype", Kind::Content)), Slot(8, 2 * width, Own)];
-        file.fields.extend(entry.fields(&format!("{}: ", architecture(entry.number(0, 4)).1), &slots));
-    }
-    survey.finish(0, &mut file);
-    Ok(file)
-}
-
-/// A thin file as the only member of a universal one, so that the two can be compared.
-pub(crate) fn as_universal(bytes: &Bytes) -> Container {
-    let header = Record { bytes: bytes.clone(), endian: endian_of(bytes) };
-    let mut file = Container::default();
-    file.add_field("form", Kind::Content, Value::text("thin"));
-    file.add_part(architecture(header.number(4, 4)).1, bytes.clone());
-    file
-}
-
-fn endian_of(bytes: &[u8]) -> Endianness {
+pub(super) fn endian_of(bytes: &[u8]) -> Endianness {
     if bytes.starts_with(b"\xfe") { Endianness::Big } else { Endianness::Little }
 }
 
@@ -321,6 +286,13 @@ impl Reader<'_> {
                 place,
             ));
             self.file.add_derived(format!("{name}: section size"), true, Value::Number(size));
+            // Apple's linker fills the gaps between code with no-ops.
+            let gap = next.filter(|_| aligned == Some(start) && is_mapped).map_or(0, |next| (start - next) as usize);
+            if let Some(at) = stored_at.checked_sub(gap).filter(|_| gap < 64)
+                && self.survey.peek(at, gap).is_ok_and(|filler| filler.iter().all(|&byte| byte == 0x90))
+            {
+                self.survey.take(at, gap)?;
+            }
             next = start.checked_add(size);
             reach[..if is_blank { 1 } else { 2 }].fill(start.wrapping_add(size).wrapping_sub(address));
             let bytes = if is_blank { Bytes::new() } else { self.survey.take(stored_at, size as usize)? };

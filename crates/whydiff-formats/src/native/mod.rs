@@ -7,6 +7,7 @@ pub(crate) mod macho;
 mod macho_fixups;
 mod macho_signature;
 mod macho_tables;
+pub(crate) mod macho_universal;
 mod macho_unwind;
 pub(crate) mod pe;
 mod pe_addresses;

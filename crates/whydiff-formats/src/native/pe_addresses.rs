@@ -57,7 +57,7 @@ impl Tables<'_> {
             0xaa64 => 8,
             _ => return None,
         };
-        let table = self.take(address, size).filter(|_| size % stride == 0)?;
+        let table = self.take(address, size).filter(|_| size.is_multiple_of(stride))?;
         let entries = || (0..size).step_by(stride);
         entries().map(|at| table.size(at, 4)).is_sorted().then_some(())?;
         let own: HashSet<_> = table.bytes.chunks(stride).collect();

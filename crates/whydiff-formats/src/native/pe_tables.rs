@@ -36,7 +36,10 @@ impl Tables<'_> {
             5 => self.relocations(address, size),
             6 => self.debug_directory(address, size),
             10 => self.load_configuration(address).map(|()| false),
-            13 => Some(self.add_offset_table(address)).map(|()| false),
+            13 => {
+                self.add_offset_table(address);
+                Some(false)
+            }
             14 => self.managed(address).map(|()| false),
             _ => None,
         };
@@ -191,7 +194,7 @@ impl Tables<'_> {
                 hashes,
             );
         }
-        Some(size % 28 == 0)
+        Some(size.is_multiple_of(28))
     }
 
     fn offset_of(&self, address: usize) -> Option<usize> {

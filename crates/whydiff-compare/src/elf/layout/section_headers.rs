@@ -74,7 +74,12 @@ fn is_made_for_its_content(files: &Files<'_>, entry: &Entry<'_>) -> bool {
     section.size() > 0
         && match entry.usage {
             Use::Debug => crate::elf::dwarf::has_units_on_both_sides(files),
-            Use::Relocations => files.binaries.old.elf.is_relocatable(),
+            Use::Relocations => {
+                let elf = if entry.sides.old.is_some() { files.binaries.old.elf } else { files.binaries.new.elf };
+                let target = elf.section(SectionIndex(section.info));
+                let prefix = target.and_then(|target| section.name.strip_suffix(target.name));
+                elf.is_relocatable() && matches!(prefix, Some(b".rel" | b".rela"))
+            }
             _ => files.binaries.old.elf.is_relocatable() && holds_constants,
         }
 }
