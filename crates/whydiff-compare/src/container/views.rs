@@ -142,7 +142,7 @@ fn compare_values(context: Context<'_>, texts: Pair<&[u8]>, view: &View) -> Node
     let rows = |mark| node.diff.lines().filter_map(move |line| line.strip_prefix(mark)?.split_once('\t'));
     let evidence = match (rows('-').next(), rows('+').next(), rows('+').count()) {
         (Some((key, old)), Some((_, new)), 1) => {
-            Evidence::changed(Kind::Content, format!("{key} in the {name}"), Pair::new(old, new).map(String::from))
+            Evidence::changed(Kind::Content, format!("{name} ({key})"), Pair::new(old, new).map(String::from))
         }
         (.., count) => Evidence::counted(Kind::Content, count, "value", format!("changed in the {name}")),
     };
