@@ -136,3 +136,11 @@ fn a_mask_works_on_each_line_of_a_view_and_on_header_fields() {
     assert_eq!(Scratch::with(named("run-a", 1), named("run-b", 1)).whydiff("--diff-mask run-. a b").status, 0);
     assert_eq!(Scratch::with(named("run-a", 1), named("run-b", 2)).kinds("--diff-mask run-. a b"), ["timestamp"]);
 }
+
+#[test]
+fn a_mask_works_in_bytecode() {
+    let module = |name: u8| [&b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x02\x07\x01\x01m\x01"[..], &[name, 0, 0]].concat();
+    let scratch = Scratch::with(module(b'x'), module(b'y'));
+    assert_eq!(scratch.kinds("a b"), ["content"]);
+    assert_eq!(scratch.whydiff(r#"--diff-mask "[xy]".* a b"#).status, 0);
+}
