@@ -91,7 +91,9 @@ def main() -> None:
     parser.add_argument("--verbose", action="store_true", help="show each mutant that only one side rejects")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
-        made = pool.map(lambda machine: samples(options.whydiff, Path(folder), machine, options.seed), corpus.MACHINES)
+        # Debian has no C library for RV32.
+        machines = [machine for machine in corpus.MACHINES if machine != "riscv32"]
+        made = pool.map(lambda machine: samples(options.whydiff, Path(folder), machine, options.seed), machines)
         inputs = [sample for group in made for sample in group]
         inputs += [constructs(options.whydiff, Path(folder), machine) for machine in ("riscv64", "x86-64", "aarch64")]
         checked = zip(inputs, pool.map(Sample.misses, inputs))

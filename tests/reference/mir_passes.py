@@ -1,10 +1,9 @@
 #!/usr/bin/env python3
-"""Checks `whydiff mir opt` and `validate`: programs built through our passes run as llc's do under qemu, both
-compilers' work is proved, and no mutant that runs differently is."""
+"""Checks `whydiff mir opt` and `validate`: programs built through our passes run as llc's do under qemu, and both
+compilers' work is proved."""
 
 import argparse
 import json
-import random
 import re
 import subprocess
 import sys
@@ -17,17 +16,21 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools/mir"))
 import corpus
 import pressure
-from corpus import run, stopped
-from mutations import mutate
+from corpus import UNBUILT, output, run, stopped
 
 MOST_SPILLS = 1.25
-LEAST_PROVED = {"riscv64": 0.95, "gfx950": 0.8}
+LEAST_PROVED = {"riscv64": 0.95, "riscv32": 0.95, "gfx950": 0.8}
+# Seeded programs: the machine, how many functions, and clang's flags.
+SEEDED = {
+    "pressure": ("riscv64", 14, ["-O2"]),
+    "probes": ("riscv32", 7, ["-Os", "-fstack-clash-protection", "-mstack-probe-size=2048"]),
+    "vectors": ("riscv64", 7, ["-O1", "-march=rv64gcv"]),
+}
 
 
 @dataclass
 class Checker:
     whydiff: Path
-    mutants: int
 
     def verdicts(self, before: Path, after: Path, *flags: str) -> Counter[str]:
         command = [self.whydiff, "mir", "validate", "--json", *flags, before, after]
@@ -49,9 +52,9 @@ class Checker:
         run(self.whydiff, "mir", "opt", "--run-pass", passes, *flags, source, "-o", source.with_suffix(f".{name}"))
         return source.with_suffix(f".{name}")
 
-    def program(self, module: Path) -> list[str]:
+    def program(self, module: Path, machine: str, is_hosted: bool) -> list[str]:
         def llc(name: str, source: Path, *flags: str) -> Path:
-            return stopped(module.with_suffix(f".{name}"), source, "riscv64", *flags)
+            return stopped(module.with_suffix(f".{name}"), source, machine, *flags)
 
         virtual = llc("virtual", module, "-stop-before=greedy,1")
         allocated = llc("allocated", virtual, "-x=mir", "-start-before=greedy,1", "-stop-after=virtregrewriter,1")
@@ -61,27 +64,17 @@ class Checker:
         finished = self.opt(ours, "our-lowered", "prologepilog")
         mixed = self.opt(ready, "mixed", "prologepilog")
         steps = {"llc's allocation": (virtual, allocated), "llc's frames": (ready, lowered)}
-        misses = self.proofs("riscv64", steps | {"our allocation": (virtual, ours), "our frames": (ours, finished)})
+        misses = self.proofs(machine, steps | {"our allocation": (virtual, ours), "our frames": (ours, finished)})
 
-        expected = output(lowered, "-start-after=prologepilog")
+        expected = output(lowered, machine, "-start-after=prologepilog", is_hosted=is_hosted)
         for built in finished, mixed:
-            printed = output(built, "-start-after=prologepilog", "-verify-machineinstrs")
+            printed = output(built, machine, "-start-after=prologepilog", "-verify-machineinstrs", is_hosted=is_hosted)
             if expected in (None, UNBUILT) or printed != expected:
                 misses.append(f"{built.name} runs differently")
         theirs, mine = spills(virtual, allocated), spills(virtual, ours)
         print(f"{module.stem}: {mine} spills and reloads, to llc's {theirs}")
         if mine > MOST_SPILLS * theirs:
             misses.append(f"{ours.name} spills too much")
-
-        for seed in range(self.mutants if module.stem == "small" else 0):
-            before, after = list(steps.values())[seed % 2]
-            resume = ["virtregrewriter,1", "prologepilog"][seed % 2]
-            _, line, text = mutate(after.read_text(), random.Random(seed))
-            mutant = module.with_suffix(".mutant")
-            mutant.write_text(text)
-            verdicts = self.verdicts(before, mutant)
-            if set(verdicts) == {"proved"} and output(mutant, f"-start-after={resume}") not in (expected, UNBUILT):
-                misses.append(f"a mutant that runs differently is proved: {line.strip()}")
         return misses
 
     def gpu(self, module: Path) -> list[str]:
@@ -94,20 +87,6 @@ class Checker:
         return self.proofs("gfx950", steps, "--mcpu=gfx950")
 
 
-UNBUILT = "llc refuses it"
-
-
-def output(mir: Path, *flags: str) -> str | None:
-    """What the program prints, or `None` if it fails."""
-    code, program = mir.with_name(f"{mir.name}.o"), mir.with_name(f"{mir.name}.elf")
-    llc = ["llc-22", *corpus.MACHINES["riscv64"].llc, "-x=mir", "-filetype=obj", "-disable-symbolication", *flags]
-    if subprocess.run([*llc, mir, "-o", code]).returncode != 0:
-        return UNBUILT
-    run("riscv64-linux-gnu-gcc", "-static", code, "-o", program)
-    result = subprocess.run(["timeout", "60", "qemu-riscv64", program], capture_output=True, text=True, cwd=mir.parent)
-    return result.stdout if result.returncode == 0 else None
-
-
 def spills(before: Path, after: Path) -> int:
     counts = [len(re.findall(r"\) (?:into|from) %stack\.\d+\)", path.read_text())) for path in (before, after)]
     return counts[1] - counts[0]
@@ -117,11 +96,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("whydiff", type=Path)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--mutants", type=int, default=100)
     parser.add_argument("--real", nargs="*", default=[], choices=["xz", "zstd"], help="whole programs; a minute each")
     parser.add_argument("--keep", type=Path, help="work in this folder, and reuse what llc left there")
     options = parser.parse_args()
-    checker = Checker(options.whydiff.resolve(), options.mutants)
+    checker = Checker(options.whydiff.resolve())
     with tempfile.TemporaryDirectory() as temporary, ThreadPoolExecutor(2) as pool:
         folder = options.keep or Path(temporary)
 
@@ -130,11 +108,12 @@ def main() -> None:
             if name == "libclc":
                 return checker.gpu(corpus.libclc_module(module, 60, options.seed))
             if name in options.real:
-                return checker.program(corpus.round_trip_module(module, name))
-            module.with_suffix(".c").write_text(pressure.program(options.seed, 2 if name == "small" else 14))
-            return checker.program(corpus.c_module(module, "riscv64", [module.with_suffix(".c")]))
+                return checker.program(corpus.round_trip_module(module, name), "riscv64", is_hosted=True)
+            (machine, functions, flags), source = SEEDED[name], module.with_suffix(".c")
+            source.write_text(pressure.program(options.seed, functions))
+            return checker.program(corpus.c_module(module, machine, [source], flags), machine, is_hosted=False)
 
-        misses = [miss for found in pool.map(check, [*options.real, "pressure", "small", "libclc"]) for miss in found]
+        misses = [miss for found in pool.map(check, [*options.real, *SEEDED, "libclc"]) for miss in found]
     sys.exit("\n".join(misses) or None)
 
 

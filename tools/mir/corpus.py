@@ -17,9 +17,16 @@ class Machine:
     triple: str
     llc: tuple[str, ...] = ()
 
+    def clang(self) -> list[str]:
+        own = [*self.llc, "-nogpulib"] if self.triple.startswith("amdgcn") else [f"-isystem/usr/{self.triple}/include"]
+        return ["clang-22", f"--target={self.triple}", *own]
 
+
+# llc 22's combiner crashes on some probed allocas.
+RISCV = "-mattr=+m,+a,+d,+c", "-relocation-model=pic", "-riscv-enable-machine-combiner=false"
 MACHINES = {
-    "riscv64": Machine("riscv64-linux-gnu", ("-mattr=+m,+a,+d,+c", "-relocation-model=pic")),
+    "riscv64": Machine("riscv64-linux-gnu", RISCV),
+    "riscv32": Machine("riscv32-linux-gnu", RISCV),
     "x86-64": Machine("x86_64-linux-gnu"),
     "aarch64": Machine("aarch64-linux-gnu"),
     "gfx900": Machine("amdgcn-amd-amdhsa", ("-mcpu=gfx900",)),
@@ -66,9 +73,7 @@ def c_module(output: Path, machine: str, sources: Sequence[str | Path], flags: S
             if isinstance(source, str):
                 project, name = source.split("/", 1)
                 source = source_roots()[project] / name
-            triple = MACHINES[machine].triple
-            target = f"--target={triple}", f"-isystem/usr/{triple}/include"
-            run("clang-22", *target, *flags, *c_flags(), "-emit-llvm", "-c", source, "-o", part)
+            run(*MACHINES[machine].clang(), *flags, *c_flags(), "-emit-llvm", "-c", source, "-o", part)
         run("llvm-link-22", *parts, "-o", output)
         for part in parts:
             part.unlink()
@@ -96,6 +101,23 @@ def libclc_module(output: Path, count: int, seed: int = 1) -> Path:
         chosen = random.Random(seed).sample(names, count)
         run("llvm-extract-22", "--recursive", *(f"--func={name}" for name in chosen), LIBCLC, "-o", output)
     return output
+
+
+UNBUILT = b"llc refuses it"
+
+
+def output(mir: Path, machine: str, *flags: str, is_hosted: bool = False) -> bytes | None:
+    """What a RISC-V program prints, or `None` if it fails. Unless it has a `main`, `harness.c` calls its `run`."""
+    code, program, harness = mir.with_name(f"{mir.name}.o"), mir.with_name(f"{mir.name}.elf"), mir.with_name(f"{machine}.o")
+    llc = ["llc-22", *MACHINES[machine].llc, "-x=mir", "-filetype=obj", "-disable-symbolication", *flags]
+    if subprocess.run([*llc, mir, "-o", code], capture_output=True).returncode != 0:
+        return UNBUILT
+    if not is_hosted and not harness.exists():
+        run(*MACHINES[machine].clang(), "-O1", "-ffreestanding", "-c", Path(__file__).with_name("harness.c"), "-o", harness)
+    run(*(["riscv64-linux-gnu-gcc", "-static"] if is_hosted else ["ld.lld-22", harness]), code, "-o", program)
+    qemu = ["timeout", "60" if is_hosted else "2", f"qemu-{machine}", "-cpu", f"rv{machine[-2:]},v=true", program]
+    result = subprocess.run(["prlimit", "--core=0", *qemu], capture_output=True, cwd=mir.parent)
+    return result.stdout if result.returncode == 0 else None
 
 
 def stopped(output: Path, module: Path, machine: str, *flags: str) -> Path:

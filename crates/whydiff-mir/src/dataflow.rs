@@ -27,8 +27,8 @@ pub enum Variable {
 
 /// What one operand does to one variable.
 #[derive(Clone, Copy, Debug)]
-pub struct Access {
-    pub variable: Variable,
+pub struct Access<V = Variable> {
+    pub variable: V,
     pub reads: Cells,
     /// A def with `undef` also ends the values of the cells that it leaves out.
     pub ends: Cells,
@@ -50,6 +50,14 @@ impl Function<'_> {
         let lanes = registers.index_lanes(sub);
         let units = self.model_of(register).into_iter().flat_map(|model| registers.unit_lanes(model)).take(64);
         units.enumerate().fold(0, |cells, (cell, (_, own))| cells | Cells::from(own & lanes != 0) << cell)
+    }
+
+    pub fn cell_count(&self, operand: &RegOperand) -> usize {
+        match operand.reg {
+            Reg::None => 0,
+            Reg::Physical(register) => self.target().registers.units(register).count(),
+            Reg::Virtual(register) => self.cells_of(register, operand.sub).count_ones() as usize,
+        }
     }
 
     pub fn each_access(&self, operand: &RegOperand, mut visit: impl FnMut(Access)) {
@@ -84,14 +92,18 @@ impl Function<'_> {
         }
     }
 
+    /// Whether it is one of AMDGPU's numbered registers, of which a function's budget decides how many are reserved.
+    pub fn is_in_budget(&self, register: PhysReg) -> bool {
+        let number = self.register_name(register).split_once("gpr").map(|(_, number)| number);
+        number.is_some_and(|number| number.starts_with(|first: char| first.is_ascii_digit()))
+    }
+
     /// The units that register allocation must leave alone, whatever the register budget.
     pub fn reserved_units(&self) -> HashSet<Unit> {
         let (target, mut reserved) = (self.target(), self.registers_in_target_fields());
         // A tuple is reserved if any part is, so only registers of one or two units say which parts are.
         let is_plain = |&register: &PhysReg| match target.arch {
-            Arch::Amdgpu => {
-                !self.register_name(register).contains("gpr") || self.register_name(register) == "sgpr_null"
-            }
+            Arch::Amdgpu => !self.is_in_budget(register),
             _ => target.registers.units(register).count() == 1,
         };
         reserved.extend(self.subtarget.reserved().iter().filter(is_plain));
@@ -106,9 +118,9 @@ impl Function<'_> {
 }
 
 /// For each block, the live cells of each variable, in order.
-pub struct Liveness {
-    pub live_in: Vec<Vec<(Variable, Cells)>>,
-    pub live_out: Vec<Vec<(Variable, Cells)>>,
+pub struct Liveness<V = Variable> {
+    pub live_in: Vec<Vec<(V, Cells)>>,
+    pub live_out: Vec<Vec<(V, Cells)>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -136,8 +148,14 @@ impl Liveness {
             }
         }
         accesses.retain(|(_, access)| !matches!(access.variable, Variable::Unit(unit) if ignored.contains(&unit)));
-        accesses.sort_by_key(|(_, access)| access.variable);
+        Self::solve(function, accesses)
+    }
+}
 
+impl<V: Copy + Ord> Liveness<V> {
+    /// `accesses` are in the order of the code.
+    pub fn solve(function: &Function, mut accesses: Vec<(BlockId, Access<V>)>) -> Self {
+        accesses.sort_by_key(|(_, access)| access.variable);
         let predecessors = function.predecessors();
         let count = function.blocks.len();
         let mut result = Self { live_in: vec![Vec::new(); count], live_out: vec![Vec::new(); count] };

@@ -36,6 +36,15 @@ impl StackObject<'_> {
         self.other.iter().find(|entry| entry.key == key).map(|entry| entry.value.text())
     }
 
+    /// Whether its size and offset count eighths of a RISC-V vector register.
+    pub fn is_scalable(&self) -> bool {
+        self.field("stack-id") == Some("scalable-vector")
+    }
+
+    pub fn is_immutable(&self) -> bool {
+        self.field("isImmutable") == Some("true")
+    }
+
     /// Whether it matters even if no instruction names it.
     pub fn has_side_role(&self) -> bool {
         self.callee_saved.is_some()

@@ -139,12 +139,16 @@ impl Memory<'_> {
         self.head[1..].split(' ').take_while(|word| !word.starts_with('(') && !matches!(*word, "from" | "into" | "on"))
     }
 
+    pub fn says(&self, word: &str) -> bool {
+        self.words().any(|own| own == word)
+    }
+
     pub fn loads(&self) -> bool {
-        self.words().any(|word| word == "load")
+        self.says("load")
     }
 
     pub fn stores(&self) -> bool {
-        self.words().any(|word| word == "store")
+        self.says("store")
     }
 }
 

@@ -34,6 +34,12 @@ impl<'a> Attributes<'a> {
         Some(rest[quoted.len()..].strip_prefix("=\"").and_then(|value| value.split('"').next()).unwrap_or_default())
     }
 
+    /// What stands between the brackets of a keyword such as `vscale_range(2,4)`.
+    pub fn argument(&self, keyword: &str) -> Option<&'a str> {
+        let opening = format!("{keyword}(");
+        self.texts().find_map(|text| text.split_once(&opening)?.1.split(')').next())
+    }
+
     /// Whether there is a keyword such as `nounwind`, with or without an argument.
     pub fn has(&self, keyword: &str) -> bool {
         let is_word = |text: &str, at: usize| {

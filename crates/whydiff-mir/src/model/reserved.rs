@@ -78,7 +78,12 @@ impl Function<'_> {
             "longBranchReservedReg",
         ];
         let names = &self.target().registers.names;
-        let mut named = Vec::new();
+        // These stand in where a file names no register.
+        let stand_ins = KEYS.iter().zip(["private_rsrc_reg", "fp_reg", "sp_reg"]);
+        let mut named: Vec<PhysReg> = stand_ins
+            .filter(|(key, _)| self.target_field(key).is_none())
+            .filter_map(|(_, name)| names.find(name))
+            .collect();
         for field in KEYS.iter().filter_map(|key| self.target_field(key)) {
             field.each_scalar(&mut |text| {
                 named.extend(text.strip_prefix('$').and_then(|name| names.find::<PhysReg>(name)))

@@ -125,25 +125,28 @@ fn check_common(function: &Function) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn call_offsets(function: &Function) -> Vec<Vec<usize>> {
-    let offsets = |block: &crate::model::Block| {
-        (0..block.instructions.len()).filter(|&offset| block.instructions[offset].is(Traits::CALL)).collect()
-    };
-    function.blocks.iter().map(offsets).collect()
+/// The position of each call's block, and its own within that, in order.
+fn call_offsets(function: &Function) -> Vec<(usize, usize)> {
+    let mut calls = Vec::new();
+    for (position, block) in function.blocks.iter().enumerate() {
+        let code = block.instructions.iter().enumerate();
+        calls.extend(code.filter(|(_, each)| each.is(Traits::CALL)).map(|(offset, _)| (position, offset)));
+    }
+    calls
 }
 
 /// `callSites` points at calls by their offset in their block.
-fn move_call_sites(function: &mut Function, before: &[Vec<usize>]) {
+fn move_call_sites(function: &mut Function, before: &[(usize, usize)]) {
     let after = call_offsets(function);
     let tables = function.fields.iter_mut().filter(|field| matches!(field.key, "callSites" | "calledGlobals"));
     for table in tables.filter(|table| !table.value.is_empty()) {
         let Node::List(sites) = table.edit() else { continue };
         for site in sites {
             let number = |key| site.value.get(key)?.text().parse::<usize>().ok();
-            let moved = number("bb").zip(number("offset")).and_then(|(block, offset)| {
-                after.get(block)?.get(before[block].iter().position(|&old| old == offset)?)
-            });
-            if let (Some(offset), Node::Map(fields)) = (moved, site.edit()) {
+            let moved =
+                number("bb").zip(number("offset")).and_then(|call| after.get(before.binary_search(&call).ok()?));
+            if let (Some((block, offset)), Node::Map(fields)) = (moved, site.edit()) {
+                yaml::set(fields, "bb", Node::scalar(block));
                 yaml::set(fields, "offset", Node::scalar(offset));
             }
         }

@@ -63,6 +63,11 @@ impl Registers {
         self.parts(register).nth(position)
     }
 
+    /// The registers of a file such as `sgpr`, from the number `first` on.
+    pub fn numbered_from(&self, file: &str, first: u32) -> impl Iterator<Item = PhysReg> {
+        (first..).map_while(move |number| self.names.find(&format!("{file}{number}")))
+    }
+
     /// Whether the register reads the same whatever is written to it.
     pub fn is_constant(&self, register: PhysReg) -> bool {
         self.constant.get(0usize).contains(register)

@@ -6,15 +6,17 @@
 mod allocation;
 mod frame;
 mod shape;
+mod tables;
 
 use std::fmt::{self, Display};
+use std::sync::LazyLock;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::error::{Flaw, Rule, offset_in, printable};
-use crate::model::{File, Function, Operand};
+use crate::model::{File, Function, Operand, is_default};
 use crate::target::{Arch, Role};
 
 /// What is known of one function.
@@ -88,6 +90,8 @@ enum Stop<'a> {
     Undecided(String),
 }
 
+const MISLEADS: &str = "its values are right, but later passes may be misled";
+
 type Proof<'a, T = ()> = Result<T, Stop<'a>>;
 
 fn undecided<'a, T>(reason: impl Into<String>) -> Proof<'a, T> {
@@ -107,11 +111,11 @@ pub fn validate(before: &File, after: &File, after_text: &str) -> Vec<Outcome> {
     let mut counterpart = |name| others.get_mut(name).and_then(Vec::pop);
     let pairs: Vec<_> = before.functions.iter().map(|function| (function, counterpart(function.name))).collect();
     let allocates = before.functions.iter().any(Function::has_virtual_registers);
+    let newlines = LazyLock::new(|| memchr::memchr_iter(b'\n', after_text.as_bytes()).collect::<Vec<_>>());
     let quote = |at: &str| {
-        let offset = offset_in(after_text, at).unwrap_or(0);
-        let start = after_text[..offset].rfind('\n').map_or(0, |newline| newline + 1);
-        let line = memchr::memchr_iter(b'\n', &after_text.as_bytes()[..start]).count() + 1;
-        Quote { line, text: after_text[start..].lines().next().unwrap_or_default().trim().to_owned() }
+        let earlier = newlines.partition_point(|&newline| newline < offset_in(after_text, at).unwrap_or(0));
+        let start = newlines[..earlier].last().map_or(0, |newline| newline + 1);
+        Quote { line: earlier + 1, text: after_text[start..].lines().next().unwrap_or_default().trim().to_owned() }
     };
     let verdict = |proof: Proof| match proof {
         Ok(()) => Verdict::Proved,
@@ -132,10 +136,27 @@ pub fn validate(before: &File, after: &File, after_text: &str) -> Vec<Outcome> {
     outcomes
 }
 
+/// The fields of `machineFunctionInfo` that give code its meaning.
+const JOBS: [&str; 5] = ["stackPtrOffsetReg", "frameOffsetReg", "scratchRSrcReg", "isEntryFunction", "varArgsSaveSize"];
+
+fn job<'f>(function: &'f Function, key: &str) -> Option<&'f str> {
+    let fields = function.field("machineFunctionInfo")?.children().iter();
+    fields
+        .filter(|field| !is_default("machineFunctionInfo", field))
+        .find(|field| field.key == key)
+        .map(|field| field.value.text())
+}
+
 fn prove<'a>(old: &Function, new: &Function<'a>, allocates: bool) -> Proof<'a> {
     let arch = old.target().arch;
     if arch != new.target().arch || !matches!(arch, Arch::RiscV | Arch::Amdgpu) {
         return undecided("only RISC-V and AMDGPU are modelled");
+    }
+    if old.subtarget.triple.split('-').next().is_some_and(|name| name.ends_with("be")) {
+        return undecided("big-endian targets are not modelled");
+    }
+    if let Some(key) = JOBS.into_iter().find(|key| job(old, key).is_some_and(|was| job(new, key) != Some(was))) {
+        return undecided(format!("the pass changed `{key}`"));
     }
     if old.has_lowered_frame() {
         return undecided("its frame was lowered before the pass");
@@ -160,7 +181,7 @@ fn prove<'a>(old: &Function, new: &Function<'a>, allocates: bool) -> Proof<'a> {
     {
         return undecided(format!("it is not well formed {side} the pass: {}", flaw.message));
     }
-    shape::same_tables(old, new)?;
+    tables::same_constants(old, new)?;
     match (allocates || new.awaits_frame_lowering(), arch) {
         (true, _) if new.has_lowered_frame() => {
             undecided("both its registers and its frame changed; validate allocation and frame lowering one at a time")
@@ -170,7 +191,7 @@ fn prove<'a>(old: &Function, new: &Function<'a>, allocates: bool) -> Proof<'a> {
         (false, _) => undecided("frame lowering is modelled only for RISC-V"),
     }?;
     match faults.first() {
-        Some(flaw) => undecided(format!("its values are right, but later passes may be misled: {}", flaw.message)),
+        Some(flaw) => undecided(format!("{MISLEADS}: {}", flaw.message)),
         None => Ok(()),
     }
 }

@@ -1,28 +1,10 @@
-//! What makes an instruction, a stack object or a block the same on both sides.
+//! What makes an instruction or a block the same on both sides.
 
-use super::{Proof, refuted, undecided};
-use crate::ids::{BlockId, MaskId, Opcode, SlotId, SubIndex};
-use crate::model::{Function, Instruction, Operand, Reg, StackObject, Symbolic};
-use crate::yaml::Node;
-
-/// llc renumbers stack objects whenever it reads and writes a file, but keeps these.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum SlotKey {
-    /// With its offset.
-    Fixed(i64),
-    /// With its position among the objects that are not fixed.
-    Local(usize),
-}
-
-pub fn slot_keys(function: &Function) -> Vec<SlotKey> {
-    let mut positions = (0..).map(SlotKey::Local);
-    let key = |slot: &StackObject| if slot.fixed { Some(SlotKey::Fixed(slot.offset)) } else { positions.next() };
-    function.slots.iter().filter_map(key).collect()
-}
-
-pub fn locals<'f, 'a>(function: &'f Function<'a>) -> impl Iterator<Item = (SlotId, &'f StackObject<'a>)> {
-    (0usize..).map(SlotId::from).zip(&function.slots).filter(|(_, slot)| !slot.fixed)
-}
+use super::tables::SlotKey;
+use super::{MISLEADS, Proof, undecided};
+use crate::ids::{BlockId, MaskId, Opcode, SubIndex};
+use crate::model::{Block, Function, Instruction, Memory, Operand, Reg, Symbolic};
+use crate::target::Traits;
 
 /// An operand, less the choice of register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -73,25 +55,36 @@ impl<'i> Shape<'i> {
     }
 }
 
-/// Constants and stack objects, which operands name only by number.
-pub fn same_tables<'a>(old: &Function, new: &Function<'a>) -> Proof<'a> {
-    fn constants<'f>(function: &'f Function) -> impl Iterator<Item = [Option<&'f str>; 2]> {
-        let items = function.field("constants").map_or(&[][..], Node::children).iter();
-        items.map(|item| ["id", "value"].map(|key| item.value.get(key).map(Node::text)))
+/// What the second instruction tells later passes, and its counterpart did not: a flag, or a fact about memory.
+pub fn new_promise([old, new]: [&Instruction; 2], keys: [&[SlotKey]; 2]) -> Option<String> {
+    let has_flag = |flag: &str| old.flags.split_whitespace().any(|own| own == flag);
+    // Metadata is left out, because llc renumbers it.
+    fn facts<'m>(memory: &'m Memory, keys: &[SlotKey]) -> ([bool; 4], Option<SlotKey>, Option<&'m str>) {
+        let value = memory.head.split([' ', ',', ')']).find(|word| word.starts_with("%ir.") || word.starts_with('@'));
+        let words = ["load", "store", "volatile", "invariant"].map(|word| memory.says(word));
+        (words, memory.slot.map(|slot| keys[slot]), value)
     }
-    if !constants(old).eq(constants(new)) {
-        return undecided("its constant pool changed");
-    }
-    let mut kept = locals(new);
-    for (_, before) in locals(old) {
-        let Some((_, after)) = kept.next() else { return undecided(format!("{before} is gone")) };
-        if after.size < before.size || after.alignment.unwrap_or(1) < before.alignment.unwrap_or(1) {
-            let layout =
-                |slot: &StackObject| format!("{} bytes, aligned to {}", slot.size, slot.alignment.unwrap_or(1));
-            return refuted(after.source, format!("{before}, of {}", layout(before)), layout(after));
-        }
-    }
-    Ok(())
+    let memory = |side: usize| [old, new][side].memory.iter().map(move |memory| facts(memory, keys[side]));
+    let what = match new.flags.split_whitespace().all(has_flag) {
+        true if new.memory.is_empty() || memory(0).eq(memory(1)) => return None,
+        true => "memory operands",
+        false => "flags",
+    };
+    Some(format!("{MISLEADS}: the {what} of `{}` changed", new.source))
+}
+
+/// How many instructions of a landing pad stand before the label at which the unwinder enters it.
+pub fn skipped_by_unwinder(function: &Function, block: &Block) -> usize {
+    let mut code = block.attribute("landing-pad").into_iter().flat_map(|_| &block.instructions);
+    code.position(|instruction| function.opcode_name(instruction.opcode) == "EH_LABEL").unwrap_or(0)
+}
+
+/// The position of the call from which an exception goes to the block's landing pads.
+pub fn throwing_call(function: &Function, block: &Block) -> Option<usize> {
+    block.successor_ids().find(|&successor| function.blocks[successor].attribute("landing-pad").is_some())?;
+    let last_call = |end: usize| block.instructions[..end].iter().rposition(|instruction| instruction.is(Traits::CALL));
+    let label = block.instructions.iter().rposition(|each| function.opcode_name(each.opcode) == "EH_LABEL");
+    label.and_then(last_call).or_else(|| last_call(block.instructions.len()))
 }
 
 /// `position` gives the block of `old` that a block of `new` stands for, if it starts one; `ends` are the blocks of
@@ -114,6 +107,18 @@ pub fn same_edges<'a>(
             != sorted(new.blocks[end].successor_ids().map(&position).collect())
         {
             return undecided(format!("the successors of bb.{} changed", before.number));
+        }
+    }
+    const WAYS_IN: [&str; 5] = [
+        "landing-pad",
+        "inlineasm-br-indirect-target",
+        "address-taken",
+        "machine-block-address-taken",
+        "ir-block-address-taken",
+    ];
+    for (before, after) in new.block_ids().filter_map(|id| Some((&old.blocks[position(id)?], &new.blocks[id]))) {
+        if let Some(way) = WAYS_IN.into_iter().find(|way| before.attribute(way) != after.attribute(way)) {
+            return undecided(format!("`{way}` changed on bb.{}", before.number));
         }
     }
     let before =

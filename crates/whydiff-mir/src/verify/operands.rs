@@ -222,7 +222,6 @@ impl<'a> Checker<'_, 'a> {
 
     /// Whether `register` is reserved whatever the function's register budget.
     fn is_reserved(&self, register: PhysReg) -> bool {
-        self.function.subtarget.reserved().contains(register)
-            && !(self.target.arch == Arch::Amdgpu && self.function.register_name(register).contains("gpr"))
+        self.function.subtarget.reserved().contains(register) && !self.function.is_in_budget(register)
     }
 }

@@ -1,6 +1,6 @@
-use whydiff_mir::{File, Pass, PassError, TargetOptions, Verdict, validate, verify};
+use whydiff_mir::{File, Pass, PassError, TargetOptions, Verdict, verify};
 
-use crate::{file, riscv};
+use crate::{file, refuted, riscv, verdict, with_attributes};
 
 fn opt(text: &str, passes: &str) -> Result<String, PassError> {
     let mut file = File::read_valid(text, &TargetOptions::default()).unwrap();
@@ -10,22 +10,11 @@ fn opt(text: &str, passes: &str) -> Result<String, PassError> {
     Ok(result)
 }
 
-fn verdict(before: &str, after: &str) -> Verdict {
-    let [old, new] = [before, after].map(|text| File::read(text, &TargetOptions::default()).unwrap());
-    validate(&old, &new, after).remove(0).verdict
-}
-
 /// Runs one pass, and insists that the result is proved.
 fn proved(text: &str, pass: &str) -> String {
     let result = opt(text, pass).unwrap();
     assert_eq!(verdict(text, &result), Verdict::Proved, "{result}");
     result
-}
-
-/// The text of the line that is wrong, and of the one where the value was lost.
-fn refuted(before: &str, after: &str) -> (String, Option<String>) {
-    let Verdict::Refuted(refutation) = verdict(before, after) else { panic!("{:?}\n{after}", verdict(before, after)) };
-    (refutation.at.text, refutation.lost_at.map(|lost| lost.text))
 }
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -45,31 +34,6 @@ fn many_values_survive_a_loop_with_a_call() {
     let allocated = proved(&riscv("frameInfo:\n  adjustsStack: true\n", &body), "regalloc");
     assert!(allocated.contains("spill-slot") && !allocated.contains(":gpr"));
     assert!(proved(&allocated, "prologepilog").contains("callee-saved-register: '$x27'"));
-}
-
-#[test]
-fn a_clobbered_value_is_traced_to_where_it_was_lost() {
-    let before =
-        riscv("", "bb.0:\n%0:gpr = LD $x0, 0\nBEQ $x0, $x0, %bb.2\nbb.1:\n%1:gpr = LD $x0, 8\nbb.2:\nSD %0, $x0, 0");
-    let after = |second| {
-        let body = format!("bb.0:\n$x5 = LD $x0, 0\nBEQ $x0, $x0, %bb.2\nbb.1:\nliveins: $x5\n{second} = LD $x0, 8");
-        riscv("", &format!("{body}\nbb.2:\nliveins: $x5\nSD $x5, $x0, 0"))
-    };
-    assert_eq!(verdict(&before, &after("$x6")), Verdict::Proved);
-    assert_eq!(refuted(&before, &after("$x5")), ("SD $x5, $x0, 0".into(), Some("$x5 = LD $x0, 8".into())));
-    assert_eq!(refuted(&before, &after("$x3")).0, "$x3 = LD $x0, 8");
-    assert!(matches!(verdict(&before, &after("$x6").replace("$x0, 8", "$x0, 16")), Verdict::Undecided { .. }));
-}
-
-#[test]
-fn a_narrow_spill_is_refuted() {
-    let before = riscv("", "bb.0:\n%0:gpr = LD $x0, 0\nSD %0, $x0, 8");
-    let after = |store| {
-        let body = format!("bb.0:\n$x5 = LD $x0, 0\n{store} $x5, %stack.0, 0\n$x6 = LD %stack.0, 0\nSD $x6, $x0, 8");
-        riscv("stack:\n  - { id: 0, type: spill-slot, size: 8 }\n", &body)
-    };
-    assert_eq!(verdict(&before, &after("SD")), Verdict::Proved);
-    assert_eq!(refuted(&before, &after("SW")).0, "SD $x6, $x0, 8");
 }
 
 /// A far store while every register is live, above `arguments` bytes for a call.
@@ -153,24 +117,44 @@ fn a_gpu_function_stays_within_its_budget() {
 }
 
 #[test]
-fn a_reload_before_threads_rejoin_is_not_proved() {
-    let gpu = |fields: &str, body: &str| {
-        let fields = format!("{fields}machineFunctionInfo:\n  stackPtrOffsetReg: '$sgpr32'\n");
-        file("-mtriple=amdgcn -mcpu=gfx900", &fields, &format!("bb.0:\nliveins: $vgpr0, $sgpr0_sgpr1\n{body}"))
+fn a_register_that_holds_nothing_is_never_chosen() {
+    let body = format!(
+        "bb.0:\nliveins: $sgpr0_sgpr1\n{}{}S_ENDPGM 0",
+        lines(130, |n| format!("%{n}:sreg_32 = S_MUL_I32 $sgpr0, {n}")),
+        lines(130, |n| format!("S_NOP 0, implicit %{n}")),
+    );
+    assert!(!proved(&file("-mtriple=amdgcn -mcpu=gfx1100", "", &body), "regalloc").contains("null"));
+    let body = lines(20, |n| format!("%{n}:gpr = LW $x0, {n}")) + &lines(20, |n| format!("SW %{n}, $x0, {n}"));
+    assert!(!proved(&file("-mtriple=riscv32 -mattr=+e", "", &format!("bb.0:\n{body}")), "regalloc").contains("$x16"));
+}
+
+#[test]
+fn a_large_frame_is_probed_page_by_page() {
+    let lowered = |size: u32, alignment: u32| {
+        let stack = format!("stack:\n  - {{ id: 0, size: {size}, alignment: {alignment} }}\n");
+        let body = "bb.0:\nliveins: $x6\nSD $x6, %stack.0, 0\nBEQ $x6, $x0, %bb.2\nbb.1:\nbb.2:\nPseudoRET";
+        proved(&with_attributes("\"probe-stack\"=\"inline-asm\"", &riscv(&stack, body)), "prologepilog")
     };
-    let join = "bb.1:\nliveins: $sgpr0_sgpr1";
-    let widen = "$exec = S_OR_B64 $exec, $sgpr0_sgpr1, implicit-def $scc";
-    let before = gpu("", &format!("%0:vgpr_32 = COPY $vgpr0\n{join}\n{widen}\nS_ENDPGM 0, implicit %0"));
-    let reload = "$vgpr1 = SI_SPILL_V32_RESTORE %stack.0, $sgpr32, 0, implicit $exec";
-    let after = |first, second| {
-        let spill = "SI_SPILL_V32_SAVE $vgpr0, %stack.0, $sgpr32, 0, implicit $exec";
-        gpu(
-            "stack:\n  - { id: 0, type: spill-slot, size: 4 }\n",
-            &format!("{spill}\n{join}\n{first}\n{second}\nS_ENDPGM 0, implicit $vgpr1"),
-        )
-    };
-    assert_eq!(verdict(&before, &after(widen, reload)), Verdict::Proved);
-    assert_ne!(verdict(&before, &after(reload, widen)), Verdict::Proved);
+    let probes = |text: &str| text.matches("SD $x0, $x2, 0").count();
+    assert_eq!([4000, 9000].map(|size| probes(&lowered(size, 8))), [0, 3]);
+    let large = lowered(1 << 20, 8);
+    assert!(large.contains("BNE $x2, $x7, %bb.3") && large.contains("BEQ $x6, $x0, %bb.2"), "{large}");
+    assert_eq!(lowered(8, 1 << 16).matches("BNE $x2").count(), 2);
+}
+
+#[test]
+fn scalable_vectors_are_reached_whatever_their_length() {
+    let before = crowded("+v", 32)
+        .replace("size: 8, alignment: 8", "size: 24, alignment: 8, stack-id: scalable-vector")
+        .replace("SD $x5, %stack.0, 0", "$v8_v9_v10 = PseudoVRELOAD3_M1 %stack.0\n    VS1R_V $v9, %stack.0");
+    for attributes in ["", "\"frame-pointer\"=\"all\"", "\"stackrealign\""] {
+        proved(&with_attributes(attributes, &before), "prologepilog");
+    }
+    let after = proved(&before, "prologepilog");
+    let fixed_length = |bytes| after.replace("frame-setup PseudoReadVLENB", &format!("frame-setup ADDI $x0, {bytes}"));
+    assert!(
+        matches!(verdict(&before, &fixed_length(16)), Verdict::Refuted(why) if why.found.ends_with("has 32 bytes"))
+    );
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Debug values that point into the frame.
 
-use super::layout::Frame;
+use super::layout::{Frame, Location};
 use crate::model::{Function, Instruction, Operand, Reg, RegFlags, RegOperand, Symbolic};
 
 /// Turns a stack object into its base register, and puts its offset in front of the expression.
@@ -9,8 +9,8 @@ pub fn lower(function: &Function, frame: &Frame, instruction: &mut Instruction) 
         && let Some(slot) = location.slot()
         && let Some(steps) = expression.strip_prefix("!DIExpression(").and_then(|rest| rest.strip_suffix(')'))
         && !steps.contains("DW_OP_stack_value")
+        && let Location { base, bytes: offset, vectors: 0 } = frame.address(function, slot)
     {
-        let (base, offset) = frame.address(function, slot);
         let (steps, fragment) = steps.split_at(steps.find("DW_OP_LLVM_fragment").unwrap_or(steps.len()));
         let shift = match offset {
             0 => String::new(),

@@ -1,6 +1,7 @@
 //! Writing RISC-V instructions.
 
-use super::layout::Frame;
+use super::layout::{Frame, Location};
+use super::probes::Pages;
 use crate::ids::SlotId;
 use crate::model::{Function, Instruction, Memory, Operand, RegFlags, Symbolic};
 use crate::passes::physical;
@@ -9,21 +10,20 @@ use crate::riscv::{Register, fits_immediate};
 /// Code that may still need a scratch register.
 pub enum Item<'a> {
     Plain(Instruction<'a>),
-    /// `to = from + amount`, which is too much for two ADDIs.
+    /// Puts in `to` an address that is too far for two ADDIs.
     Add {
         to: Register,
-        from: Register,
-        amount: i64,
+        from: Location,
         flags: &'a str,
         annotations: &'a str,
     },
-    /// An instruction that needs `base + offset` as that operand.
+    /// An instruction that needs `address` as that operand.
     Access {
         instruction: Instruction<'a>,
         operand: usize,
-        base: Register,
-        offset: i64,
+        address: Location,
     },
+    ProbeLoop(Pages),
 }
 
 pub fn read<'a>(register: Register) -> Operand<'a> {
@@ -100,7 +100,8 @@ impl<'e, 'a> Emitter<'e, 'a> {
         if Self::is_short(amount, alignment) {
             self.add_in_steps(to, from, amount, alignment);
         } else {
-            self.items.push(Item::Add { to, from, amount, flags: self.flags, annotations: self.annotations });
+            let from = Location { base: from, bytes: amount, vectors: 0 };
+            self.items.push(Item::Add { to, from, flags: self.flags, annotations: self.annotations });
         }
     }
 
@@ -127,11 +128,15 @@ impl<'e, 'a> Emitter<'e, 'a> {
             self.emit("ADDI", vec![def(scratch), read(Register::ZERO), imm(amount >> shift)]);
             return self.emit(&format!("SH{shift}ADD"), vec![def(to), kill(scratch), read(from)]);
         }
-        let low = amount.abs() << 52 >> 52;
-        self.emit("LUI", vec![def(scratch), imm((amount.abs() - low) >> 12)]);
-        if low != 0 {
-            self.emit("ADDI", vec![def(scratch), kill(scratch), imm(low)]);
-        }
+        self.load_number(scratch, amount.abs());
         self.emit(if amount < 0 { "SUB" } else { "ADD" }, vec![def(to), read(from), kill(scratch)]);
+    }
+
+    pub fn load_number(&mut self, to: Register, number: i64) {
+        let low = number << 52 >> 52;
+        self.emit("LUI", vec![def(to), imm((number - low) >> 12)]);
+        if low != 0 {
+            self.emit("ADDI", vec![def(to), kill(to), imm(low)]);
+        }
     }
 }

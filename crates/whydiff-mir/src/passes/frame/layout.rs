@@ -1,10 +1,11 @@
 //! Choosing the registers to save, and the place of every stack object.
 
 use super::scavenge::Registers;
+use super::vectors;
 use crate::ids::SlotId;
 use crate::model::{Function, Operand, SlotKind};
 use crate::passes::Refusal;
-use crate::riscv::{Convention, Register, STACK_ALIGNMENT, fits_immediate};
+use crate::riscv::{Convention, Register, STACK_ALIGNMENT, VectorArea, fits_immediate};
 use crate::target::Role;
 
 /// Below this, LLVM never reaches one object from a base register that points at another.
@@ -12,6 +13,14 @@ const LEAST_SHARED_BASE_FRAME: i64 = 1500;
 
 pub fn align_up(value: i64, alignment: i64) -> i64 {
     value.saturating_add(alignment - 1) / alignment * alignment
+}
+
+/// A register plus so many bytes and so many vector registers' worth.
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub base: Register,
+    pub bytes: i64,
+    pub vectors: i64,
 }
 
 pub struct Save {
@@ -27,6 +36,10 @@ pub struct Frame {
     pub untouched: Registers,
     /// Where a register can be put while it serves as scratch.
     pub emergency: Option<SlotId>,
+    pub vectors: Option<VectorArea>,
+    /// The file's `stackSize`, from which the offsets of scalar objects count.
+    locals_size: i64,
+    /// All but the vectors.
     pub size: i64,
     /// How far sp drops before the registers are saved, so that their offsets stay small.
     pub first_step: i64,
@@ -34,6 +47,8 @@ pub struct Frame {
     /// Whether sp moves in the body. If so, each call makes its own room for arguments.
     pub is_dynamic: bool,
     pub has_unwind_info: bool,
+    /// How far sp may drop between two stores, if the frame is large enough to need probes.
+    pub probe_size: Option<i64>,
 }
 
 fn written_registers(function: &Function, convention: &Convention) -> Registers {
@@ -55,6 +70,11 @@ fn written_registers(function: &Function, convention: &Convention) -> Registers 
         convention.has_frame_pointer.then_some([Register::RETURN_ADDRESS, Register::FRAME]).into_iter().flatten(),
     );
     written.extend(convention.has_base_pointer.then_some(Register::BASE));
+    // Moving sp over vectors takes a scratch register, so one is saved if all the others may be live.
+    let has_vectors = function.slots.iter().any(|slot| slot.is_scalable());
+    written.extend(
+        (has_vectors && function.blocks.iter().any(|block| block.live_ins.len() >= 14)).then_some(Register(18)),
+    );
     written
 }
 
@@ -106,9 +126,12 @@ impl Frame {
         }
         let markers = function.instructions().filter(|instruction| opcodes.opens_call_frame(instruction.opcode));
         let arguments = markers.filter_map(|marker| marker.imm(0)).max().unwrap_or(0).max(0);
-        let is_dynamic = function.has_variable_sized_objects();
-        let locals: Vec<SlotId> =
-            (0..function.slots.len()).map(SlotId::from).filter(|&slot| !function.slots[slot].fixed).collect();
+        let has_vectors = vectors::lay_out(function)?;
+        // Vectors at the bottom of the frame leave no place there for arguments.
+        let is_dynamic = function.has_variable_sized_objects()
+            || (has_vectors && convention.has_frame_pointer && !convention.realigns);
+        let is_local = |&slot: &SlotId| !function.slots[slot].fixed && !function.slots[slot].is_scalable();
+        let locals: Vec<SlotId> = (0..function.slots.len()).map(SlotId::from).filter(is_local).collect();
 
         let (written, mut untouched, mut saves) =
             (written_registers(function, &convention), Registers::default(), Vec::new());
@@ -129,7 +152,8 @@ impl Frame {
         let save_slots = || saves.iter().map(|save| save.slot);
         let estimate = stack_up(function, locals.iter().copied().chain(save_slots()), fixed);
         let word = convention.word as u64;
-        let emergency = (finish(function, estimate) >= 1024).then(|| function.add_spill_slot(word, word));
+        let emergency =
+            (finish(function, estimate) >= 1024 || has_vectors).then(|| function.add_spill_slot(word, word));
 
         // The emergency slot goes next to whichever register it is reached from.
         let is_near_top = convention.has_frame_pointer && !convention.realigns;
@@ -143,16 +167,12 @@ impl Frame {
         if size > i64::from(i32::MAX) - 8192 {
             return Err("a frame beyond 2 GiB".into());
         }
-        let probe_size =
-            function.attributes.value("stack-probe-size").and_then(|size| size.parse().ok()).unwrap_or(4096);
-        if function.attributes.value("probe-stack").is_some() && (size + alignment > probe_size || is_dynamic) {
-            return Err("a frame that needs stack probes".into());
-        }
         function.set_frame_field("stackSize", size);
         function.set_frame_field("maxAlignment", alignment);
         function.set_frame_field("maxCallFrameSize", arguments);
         function.set_frame_field("isCalleeSavedInfoValid", true);
-        let attributes = &function.attributes;
+        let (attributes, vectors) = (&function.attributes, VectorArea::of(function, &convention, size));
+        let (locals_size, size) = (size, vectors.map_or(size, |area| area.rest));
         Ok(Self {
             first_step: if fits_immediate(size) || saves.is_empty() {
                 size
@@ -161,22 +181,34 @@ impl Frame {
             },
             has_unwind_info: !attributes.has("nounwind")
                 || ["uwtable", "personality", "!dbg"].iter().any(|word| attributes.has(word)),
+            probe_size: convention
+                .probe_size
+                .filter(|&page| is_dynamic || size + alignment - STACK_ALIGNMENT.min(alignment) > page),
             convention,
             saves,
             untouched,
             emergency,
+            vectors,
+            locals_size,
             size,
             alignment,
             is_dynamic,
         })
     }
 
-    /// The register and the offset by which the body reaches an object.
-    pub fn address(&self, function: &Function, slot: SlotId) -> (Register, i64) {
+    /// How the body reaches an object.
+    pub fn address(&self, function: &Function, slot: SlotId) -> Location {
         let (slot, convention) = (&function.slots[slot], &self.convention);
-        if convention.has_frame_pointer && (slot.fixed || !convention.realigns) {
-            return (Register::FRAME, slot.offset + convention.varargs);
-        }
-        (if convention.has_base_pointer { Register::BASE } else { Register::STACK }, slot.offset + self.size)
+        let (registers, start) = self.vectors.map_or((0, 0), |area| (area.registers, area.start.unwrap_or(0)));
+        let is_from_top = convention.has_frame_pointer && (slot.fixed || !convention.realigns);
+        let (bytes, vectors) = match (is_from_top, slot.is_scalable()) {
+            (true, true) => (convention.varargs - self.size, slot.offset / 8),
+            (true, false) => (convention.varargs + slot.offset, 0),
+            (false, true) => (start, registers + slot.offset / 8),
+            (false, false) if slot.fixed => (self.size + slot.offset, registers),
+            (false, false) => (self.locals_size + slot.offset, 0),
+        };
+        let bottom = if convention.has_base_pointer { Register::BASE } else { Register::STACK };
+        Location { base: if is_from_top { Register::FRAME } else { bottom }, bytes, vectors }
     }
 }

@@ -3,17 +3,19 @@
 mod debug;
 mod emit;
 mod layout;
+mod probes;
 mod prologue;
 mod scavenge;
+mod vectors;
 
 use super::{Refusal, check_common};
 use crate::ids::BlockId;
 use crate::model::{Function, Instruction, LiveIn, Operand};
 use crate::numbered::{Space, numbered};
-use crate::riscv::{Register, STACK_ALIGNMENT, fits_immediate, unusual_frame};
+use crate::riscv::{Register, STACK_ALIGNMENT, Segments, fits_immediate, unusual_frame};
 use crate::target::{Role, Traits};
 use emit::{Emitter, Item};
-use layout::Frame;
+use layout::{Frame, Location};
 
 pub fn run(function: &mut Function) -> Result<(), Refusal> {
     check_common(function)?;
@@ -59,6 +61,7 @@ pub fn run(function: &mut Function) -> Result<(), Refusal> {
     for (id, items) in function.block_ids().zip(blocks) {
         function.blocks[id].instructions = scavenge::resolve(function, &frame, id, items)?;
     }
+    probes::split_loops(function, save.unwrap_or(BlockId(0)));
     if let Some(info) = function.field("frameInfo") {
         let kept = info
             .children()
@@ -115,12 +118,19 @@ impl<'a> Emitter<'_, 'a> {
         if opens || opcodes.closes_call_frame(instruction.opcode) {
             if frame.is_dynamic {
                 let size = layout::align_up(instruction.imm(0).unwrap_or(0), STACK_ALIGNMENT);
-                self.add(Register::STACK, Register::STACK, if opens { -size } else { size }, STACK_ALIGNMENT);
+                match opens {
+                    true => self.allocate(size, None),
+                    false => self.add(Register::STACK, Register::STACK, size, STACK_ALIGNMENT),
+                }
             }
             return Ok(());
         }
         if instruction.role == Role::Debug {
             debug::lower(function, frame, &mut instruction);
+        }
+        if let Some(segments) = Segments::of(function, &instruction) {
+            self.lower_segments(&segments, &instruction);
+            return Ok(());
         }
         let mut slots =
             instruction.operands.iter().enumerate().filter_map(|(index, operand)| Some((index, operand.slot()?)));
@@ -132,14 +142,23 @@ impl<'a> Emitter<'_, 'a> {
             let range =
                 rule.and_then(|rule| function.subtarget.immediate_range(rule)).filter(|range| range.least == -2048);
             let own = instruction.imm(index + 1).filter(|_| range.is_some() || instruction.role == Role::InlineAsm);
-            let (base, offset) = frame.address(function, slot);
+            let Location { base, bytes: offset, vectors } = frame.address(function, slot);
             let total = offset.checked_add(own.unwrap_or(0)).filter(|total| i32::try_from(total.abs() + 4096).is_ok());
             let total = total.ok_or("a frame offset beyond 32 bits")?;
-            if name == "ADDI" && !(fits_immediate(total) && total != 0) {
-                let result = instruction.reg(0).and_then(|result| Register::within(result.physical()?).next());
-                if !fits_immediate(total) || result == Some(base) {
-                    self.annotations = instruction.annotations;
-                    self.add(result.ok_or("an ADDI without a result")?, base, total, 1);
+            let result = instruction.reg(0).and_then(|result| Register::within(result.physical()?).next());
+            if let Some(to) = result.filter(|_| name == "ADDI") {
+                let annotations = instruction.annotations;
+                if vectors != 0 {
+                    self.items.push(Item::Add {
+                        to,
+                        from: Location { base, bytes: total, vectors },
+                        flags: "",
+                        annotations,
+                    });
+                    return Ok(());
+                } else if !fits_immediate(total) || (to, total) == (base, 0) {
+                    self.annotations = annotations;
+                    self.add(to, base, total, 1);
                     self.annotations = "";
                     return Ok(());
                 }
@@ -153,12 +172,13 @@ impl<'a> Emitter<'_, 'a> {
             if own.is_some() {
                 instruction.operands[index + 1] = Operand::Imm(low, "");
             }
-            if total != low && far.replace((index, base, total - low)).is_some() {
+            let address = Location { base, bytes: total - low, vectors };
+            if (total != low || vectors != 0) && far.replace((index, address)).is_some() {
                 return Err(format!("two distant stack objects in one {name}"));
             }
         }
         self.items.push(match far {
-            Some((operand, base, offset)) => Item::Access { instruction, operand, base, offset },
+            Some((operand, address)) => Item::Access { instruction, operand, address },
             None => Item::Plain(instruction),
         });
         Ok(())

@@ -25,8 +25,7 @@ impl Emitter<'_, '_> {
             return;
         }
         self.flags = "frame-setup";
-        self.add(SP, SP, -frame.first_step, STACK_ALIGNMENT);
-        self.cfi(format!("def_cfa_offset {}", frame.first_step));
+        self.allocate(frame.first_step, Some(0));
         for save in &frame.saves {
             // The body may read what the register held on entry, as it does for the return address.
             let live_ins = self.function.blocks.iter().take(1).flat_map(|entry| &entry.live_ins);
@@ -40,11 +39,12 @@ impl Emitter<'_, '_> {
             self.add(FP, SP, frame.first_step - convention.varargs, STACK_ALIGNMENT);
             self.cfi(format!("def_cfa {FP}, {}", convention.varargs));
         }
-        if frame.first_step < frame.size {
-            self.add(SP, SP, frame.first_step - frame.size, STACK_ALIGNMENT);
-            if !convention.has_frame_pointer {
-                self.cfi(format!("def_cfa_offset {}", frame.size));
-            }
+        self.allocate(frame.size - frame.first_step, (!convention.has_frame_pointer).then_some(frame.first_step));
+        self.pass_vectors(-1);
+        if convention.realigns && frame.probe_size.is_some_and(|page| frame.alignment > page) {
+            // Rounding sp down may pass any of these pages.
+            self.allocate(frame.alignment, None);
+            self.add(SP, SP, frame.alignment, STACK_ALIGNMENT);
         }
         if convention.realigns && fits_immediate(-frame.alignment) {
             self.emit("ANDI", vec![def(SP), read(SP), imm(-frame.alignment)]);
@@ -57,6 +57,9 @@ impl Emitter<'_, '_> {
                 let offset = self.function.slots[save.slot].offset + convention.varargs;
                 self.access((scratch, RegFlags::DEF), save.bytes, read(FP), offset, Some(save.slot));
             }
+        }
+        if convention.realigns {
+            self.probe();
         }
         if convention.has_base_pointer {
             self.add(Register::BASE, SP, 0, 1);
@@ -73,6 +76,7 @@ impl Emitter<'_, '_> {
         if convention.realigns || frame.is_dynamic {
             self.add(SP, FP, convention.varargs - frame.first_step, STACK_ALIGNMENT);
         } else {
+            self.pass_vectors(1);
             self.add(SP, SP, frame.size - frame.first_step, STACK_ALIGNMENT);
         }
         if convention.has_frame_pointer {

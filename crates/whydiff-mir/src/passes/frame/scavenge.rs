@@ -6,7 +6,7 @@
 //! 3. a live one, pushed below the frame. Changes of sp itself are made in small steps instead.
 
 use super::emit::{Emitter, Item, def, kill, read};
-use super::layout::Frame;
+use super::layout::{Frame, Location};
 use crate::ids::{BlockId, PhysReg, SlotId};
 use crate::model::{Function, Instruction, Operand, RegFlags};
 use crate::passes::{Refusal, physical};
@@ -47,10 +47,11 @@ impl Effect {
         let mut effect = Self { length: 1, ..Self::default() };
         let instruction = match item {
             Item::Add { to, from, .. } => {
-                effect.reads.extend([*from]);
+                effect.reads.extend([from.base]);
                 effect.writes.extend([*to]);
                 return effect;
             }
+            Item::ProbeLoop(_) => return effect,
             Item::Plain(instruction) if instruction.role == Role::Debug => return Self::default(),
             Item::Plain(instruction) | Item::Access { instruction, .. } => instruction,
         };
@@ -155,7 +156,7 @@ impl<'a> Scavenger<'_, 'a> {
     /// The emergency slot and its address, if it can be reached before the item at `position`.
     fn emergency(&self, position: usize) -> Option<(SlotId, Register, i64)> {
         let slot = self.emitter.frame.emergency?;
-        let (base, offset) = self.emitter.frame.address(self.emitter.function, slot);
+        let Location { base, bytes: offset, .. } = self.emitter.frame.address(self.emitter.function, slot);
         (fits_immediate(offset) || self.free_float(position).is_some()).then_some((slot, base, offset))
     }
 
@@ -197,6 +198,7 @@ impl<'a> Scavenger<'_, 'a> {
                 Item::Plain(instruction) => instruction.flags.contains("frame-"),
                 Item::Add { flags, .. } => !flags.is_empty(),
                 Item::Access { .. } => false,
+                Item::ProbeLoop(_) => true,
             };
             mentioned |= self.effects[position].mentions();
             let kept = victim.filter(|&victim| !Registers(mentioned).contains(victim));
@@ -237,9 +239,46 @@ impl<'a> Scavenger<'_, 'a> {
 
     fn move_stack(&mut self, amount: i64) {
         self.emitter.add(Register::STACK, Register::STACK, amount, STACK_ALIGNMENT);
-        if !self.emitter.frame.convention.has_frame_pointer {
+        if !self.emitter.frame.convention.has_frame_pointer && self.emitter.frame.vectors.is_none() {
             self.emitter.cfi(format!("adjust_cfa_offset {}", -amount));
         }
+    }
+
+    fn push(&mut self, register: Register) {
+        self.move_stack(-STACK_ALIGNMENT);
+        self.emitter.access(
+            (register, RegFlags::KILLED),
+            self.emitter.frame.convention.word,
+            read(Register::STACK),
+            0,
+            None,
+        );
+    }
+
+    fn pop(&mut self, register: Register) {
+        self.emitter.access(
+            (register, RegFlags::DEF),
+            self.emitter.frame.convention.word,
+            read(Register::STACK),
+            0,
+            None,
+        );
+        self.move_stack(STACK_ALIGNMENT);
+    }
+
+    /// Puts `address` in `to`, by way of `scratch`, before the item at `position`.
+    fn reach(&mut self, to: Register, address: Location, scratch: Register, position: usize) {
+        if address.vectors == 0 {
+            return self.emitter.add_with(to, address.base, address.bytes, scratch);
+        }
+        let free = self.first_outside(self.live[position].0 | 1 << scratch.0);
+        let helper = free.or(self.first_outside(1 << scratch.0)).unwrap_or(scratch);
+        let is_pushed = free.is_none() && Emitter::needs_helper(address);
+        is_pushed.then(|| self.push(helper));
+        self.emitter.load_distance(scratch, address, helper);
+        is_pushed.then(|| self.pop(helper));
+        self.emitter
+            .emit(if address.vectors < 0 { "SUB" } else { "ADD" }, vec![def(to), read(address.base), kill(scratch)]);
     }
 
     fn emit(&mut self, index: usize, item: Item<'a>, plan: Plan) -> Result<(), Refusal> {
@@ -248,17 +287,25 @@ impl<'a> Scavenger<'_, 'a> {
         }
         match (item, plan.scratch) {
             (Item::Plain(instruction), _) => self.emitter.items.push(Item::Plain(instruction)),
-            (Item::Add { to, from, amount, flags, annotations }, scratch) => {
+            (Item::ProbeLoop(pages), _) => {
+                // llc takes these two, even where they are live.
+                let mut free: Vec<Register> =
+                    self.integers.iter().copied().filter(|&each| !self.live[index].contains(each)).collect();
+                free.sort_by_key(|register| !matches!(register.0, 6 | 7));
+                self.emitter.probe_in_loop(pages, free.first_chunk().copied());
+            }
+            (Item::Add { to, from, flags, annotations }, scratch) => {
                 (self.emitter.flags, self.emitter.annotations) = (flags, annotations);
                 match scratch {
-                    Some(scratch) => self.emitter.add_with(to, from, amount, scratch),
-                    None => self.emitter.add_in_steps(to, from, amount, STACK_ALIGNMENT),
+                    Some(scratch) => self.reach(to, from, scratch, index),
+                    None if from.vectors != 0 => return Err("scalable vectors with no register to spare".into()),
+                    None => self.emitter.add_in_steps(to, from.base, from.bytes, STACK_ALIGNMENT),
                 }
                 (self.emitter.flags, self.emitter.annotations) = ("", "");
             }
-            (Item::Access { mut instruction, operand, base, mut offset }, scratch) => {
+            (Item::Access { mut instruction, operand, mut address }, scratch) => {
                 instruction.operands[operand] = scratch.map(kill).ok_or("an instruction that names every register")?;
-                let (scratch, word) = (scratch.unwrap_or(base), self.emitter.frame.convention.word);
+                let (scratch, word) = (scratch.unwrap_or(address.base), self.emitter.frame.convention.word);
                 let reads_stack =
                     instruction.regs().any(|operand| operand.physical() == Some(Register::STACK.physical(word)));
                 if (plan.is_pushed && reads_stack)
@@ -267,15 +314,13 @@ impl<'a> Scavenger<'_, 'a> {
                     return Err(format!("`{}` with no register to spare", instruction.source));
                 }
                 if plan.is_pushed {
-                    self.move_stack(-STACK_ALIGNMENT);
-                    self.emitter.access((scratch, RegFlags::KILLED), word, read(Register::STACK), 0, None);
-                    offset += if base == Register::STACK { STACK_ALIGNMENT } else { 0 };
+                    self.push(scratch);
+                    address.bytes += if address.base == Register::STACK { STACK_ALIGNMENT } else { 0 };
                 }
-                self.emitter.add_with(scratch, base, offset, scratch);
+                self.reach(scratch, address, scratch, index);
                 self.emitter.items.push(Item::Plain(instruction));
                 if plan.is_pushed {
-                    self.emitter.access((scratch, RegFlags::DEF), word, read(Register::STACK), 0, None);
-                    self.move_stack(STACK_ALIGNMENT);
+                    self.pop(scratch);
                 }
             }
         }

@@ -64,9 +64,7 @@ pub fn orders(function: &Function, reserved: &HashSet<Unit>) -> HashMap<ClassId,
     };
     if target.arch == Arch::Amdgpu {
         for (file, limit) in amdgpu_limits(function) {
-            let beyond =
-                (limit..).map_while(|number| target.registers.names.find::<PhysReg>(&format!("{file}{number}")));
-            barred.extend(beyond.flat_map(units));
+            barred.extend(target.registers.numbered_from(file, limit).flat_map(units));
         }
     }
     let mut classes: HashSet<ClassId> = function.registers.iter().filter_map(|register| register.class()).collect();

@@ -9,7 +9,7 @@ use crate::target::Arch;
 pub fn riscv_access(function: &Function, model: PhysReg) -> Option<(&'static str, &'static str, u64)> {
     let name = Some(function.register_name(model)).filter(|_| function.target().arch == Arch::RiscV)?;
     match (name.as_bytes()[0], name.split_once('_').map(|(_, width)| width)) {
-        (b'x', None) if function.subtarget.triple.starts_with("riscv32") => Some(("SW", "LW", 4)),
+        (b'x', None) if crate::riscv::word_bytes(function) == 4 => Some(("SW", "LW", 4)),
         (b'x', None) => Some(("SD", "LD", 8)),
         (b'f', Some("d")) => Some(("FSD", "FLD", 8)),
         (b'f', Some("f")) => Some(("FSW", "FLW", 4)),

@@ -1,8 +1,9 @@
 //! Saying what a read found in place of its value, and where that value was lost.
 
-use super::Place;
-use super::program::{Event, Program};
-use super::run::{Fact, Mismatch, Run, State};
+use super::program::Program;
+use super::run::{Mismatch, Run};
+use super::state::{Fact, State};
+use super::{Hazards, Place};
 use crate::ids::{BlockId, PhysReg};
 use crate::model::{Function, Reg};
 use crate::validate::Stop;
@@ -27,19 +28,20 @@ fn describe(function: &Function, place: Place) -> String {
 }
 
 fn replay<'p, 'f, 'a>(program: &'p Program<'f, 'a>, block: BlockId, state: &State, events: usize) -> Run<'p, 'f, 'a> {
-    let mut run = Run::start(program, block, state);
-    program.events[block].iter().take(events).for_each(|event| run.apply(event));
+    let mut run = Run::start(program, Hazards::Instructions, block, state);
+    program.events[block].iter().take(events).for_each(|event| _ = run.apply(event));
     run
 }
 
-pub fn explain<'a>(program: &Program<'_, 'a>, states: &[Option<State>], mismatch: Mismatch) -> Stop<'a> {
-    let Mismatch { block, event, places: [old, new], operands } = mismatch;
-    let (Some(state), Event::Both(_, at)) = (&states[block], &program.events[block][event]) else {
-        return Stop::Undecided("a value was lost".to_owned());
-    };
+pub fn explain<'a>(program: &Program<'_, 'a>, states: &[Option<State>], mismatch: Mismatch<'a>) -> Stop<'a> {
+    let Mismatch { block, event, at, read } = mismatch;
     if let Some(novelty) = program.novelty {
         return Stop::Undecided(format!("the old function has no load like `{novelty}`"));
     }
+    let (Some(state), Some(([old, new], operands))) = (&states[block], read) else {
+        let (expected, found) = ("an address that the old function loads from".into(), "another one".into());
+        return Stop::Refuted { at, expected, found, lost_at: None };
+    };
     let mut run = replay(program, block, state, event);
     let (wanted, register) = (program.old.reg_text(operands[0].reg), program.new.reg_text(operands[1].reg));
     let part = operands[0].sub.map(|index| format!(".{}", program.old.index_name(index))).unwrap_or_default();
@@ -52,6 +54,7 @@ pub fn explain<'a>(program: &Program<'_, 'a>, states: &[Option<State>], mismatch
     });
     let equals = run.values_equal_to(old);
     let mut found = match (other, content.writer) {
+        _ if new == Place::Nowhere => "a result that is written early".to_owned(),
         _ if equals.contains(&content.value) => "only some of its bits".to_owned(),
         (Some(other), _) => format!("the value of {}", describe(program.old, other)),
         (None, Some(writer)) => format!("what `{writer}` left there"),
@@ -64,14 +67,19 @@ pub fn explain<'a>(program: &Program<'_, 'a>, states: &[Option<State>], mismatch
         .map(|(place, _)| *place)
         .min();
     found.extend(elsewhere.map(|place| format!("; {wanted} is in {}", describe(program.new, place))));
-    let lost_at = trace(program, states, mismatch).filter(|lost| lost.as_ptr() != at.as_ptr());
+    let lost_at = trace(program, states, mismatch, [old, new]).filter(|lost| lost.as_ptr() != at.as_ptr());
     Stop::Refuted { at, expected: format!("the value of {wanted}{part} in {register}"), found, lost_at }
 }
 
 /// Walks back, through copies and predecessors, to where the new place stopped agreeing with the old.
-fn trace<'a>(program: &Program<'_, 'a>, states: &[Option<State>], mismatch: Mismatch) -> Option<&'a str> {
+fn trace<'a>(
+    program: &Program<'_, 'a>,
+    states: &[Option<State>],
+    mismatch: Mismatch,
+    [old, mut new]: [Place; 2],
+) -> Option<&'a str> {
     let predecessors = program.old.predecessors();
-    let (mut block, mut end, [old, mut new]) = (mismatch.block, mismatch.event, mismatch.places);
+    let (mut block, mut end) = (mismatch.block, mismatch.event);
     let mut seen = vec![false; states.len()];
     loop {
         seen[block] = true;
@@ -94,8 +102,9 @@ fn trace<'a>(program: &Program<'_, 'a>, states: &[Option<State>], mismatch: Mism
             None => {}
         }
         let lacks = |predecessor: &&BlockId| {
-            let exits =
-                states[**predecessor].as_ref().and_then(|state| Run::through(program, **predecessor, state, 0..0).ok());
+            let exits = states[**predecessor]
+                .as_ref()
+                .and_then(|state| replay(program, **predecessor, state, 0).finish(0..0).ok());
             let exit = exits.into_iter().flatten().find(|(successor, _)| *successor == block);
             let fact = exit
                 .zip(program.live[block].binary_search(&old).ok())

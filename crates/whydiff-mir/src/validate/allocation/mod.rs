@@ -3,23 +3,26 @@
 //! Values live in places: cells of registers, of spill slots and of a VGPR's lanes. For each live place of the old
 //! function, the proof knows which places of the new one hold the same value, and by what formula it could be computed
 //! again. At a join only what holds on every path is kept.
-//!
-//! On AMDGPU this follows one thread, along the edges that it takes. Where the exec mask widens within a block, the
-//! block is also run for a thread that sat out what came before.
 
+mod choice;
+mod claims;
 mod explain;
+mod formulas;
+mod merge;
 mod program;
 mod run;
+mod spills;
+mod state;
 mod steps;
-
-use std::ops::Range;
+mod threads;
 
 use super::shape::{fixpoint, same_edges};
-use super::{Proof, undecided};
+use super::{MISLEADS, Proof, undecided};
 use crate::ids::{BlockId, PhysReg, SlotId, Unit, VirtReg};
 use crate::model::Function;
 use program::Program;
-use run::{Mismatch, Run, State};
+use run::{Mismatch, Run};
+use state::{Entry, State};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Place {
@@ -47,41 +50,50 @@ impl Formula {
 type Bits = u8;
 const WHOLE: Bits = Bits::MAX;
 
+/// What may cost the new function a value. Each includes those before it; a proof needs the last.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Hazards {
+    /// Its instructions, along the edges that one thread takes. Only this refutes.
+    Instructions,
+    /// What the rest of its wave does meanwhile. It is not known which threads really part ways.
+    Threads,
+    /// What its flags and live-in lists allow later passes to do.
+    Claims,
+}
+
 pub fn prove<'a>(old: &Function, new: &Function<'a>) -> Proof<'a> {
     same_edges(old, new, (0..new.blocks.len()).map(Into::into), Some)?;
     if old.blocks.iter().any(|block| block.attribute("inlineasm-br-indirect-target").is_some()) {
         return undecided("`asm goto` is not modelled");
     }
     let program = Program::new(old, new)?;
-    let mut states: Vec<Option<State>> =
-        old.block_ids().map(|id| (id.0 == 0).then(|| State::on_entry(&program))).collect();
-    if let Some(mismatch) = search(&program, &mut states, |_| Vec::new()) {
+    let Some((_, misled)) = search(&program, Hazards::Claims) else {
+        return program.doubt.map_or(Ok(()), undecided);
+    };
+    if let Some((entries, mismatch)) = search(&program, Hazards::Instructions) {
+        let states: Vec<_> = entries.into_iter().map(|entry| entry?.present).collect();
         return Err(explain::explain(&program, &states, mismatch));
     }
-    if old.block_ids().all(|block| program.absences(block).is_empty()) {
-        return Ok(());
-    }
-    // It is not known which threads really sit out which code, so a mismatch for them refutes nothing.
-    match search(&program, &mut states, |block| program.absences(block)) {
-        Some(mismatch) => undecided(format!(
-            "{} may be wrong in bb.{} for threads that the exec mask left out of a move",
-            old.reg_text(mismatch.operands[0].reg),
-            old.blocks[mismatch.block].number
-        )),
-        None => Ok(()),
-    }
+    undecided(match search(&program, Hazards::Threads) {
+        Some((_, mismatch)) => {
+            format!("`{}` may read a wrong value in threads that the exec mask left out for a while", mismatch.at)
+        }
+        None => format!("{MISLEADS}: `{}` needs a register that a flag or a live-in list calls dead", misled.at),
+    })
 }
 
-/// Weakens `states` until they hold on all paths, or a read fails.
-fn search(
-    program: &Program,
-    states: &mut [Option<State>],
-    absences: impl Fn(BlockId) -> Vec<Range<usize>>,
-) -> Option<Mismatch> {
-    let run = |block, state: &State| {
-        let runs =
-            std::iter::once(0..0).chain(absences(block)).map(|absence| Run::through(program, block, state, absence));
-        Ok(runs.collect::<Result<Vec<_>, Mismatch>>()?.into_iter().flatten().collect())
+/// Weakens what is known on entry to each block until it holds on all paths. Returns the first read that fails.
+fn search<'a>(program: &Program<'_, 'a>, hazards: Hazards) -> Option<(Vec<Option<Entry>>, Mismatch<'a>)> {
+    let first = |id: BlockId| (id.0 == 0).then(|| Entry::present(State::on_entry(program)));
+    let mut entries: Vec<Option<Entry>> = program.old.block_ids().map(first).collect();
+    let run = |block, entry: &Entry| match (&program.threads, &entry.present) {
+        (Some(threads), _) if hazards >= Hazards::Threads => threads.run(program, hazards, block, entry),
+        (_, None) => Ok(Vec::new()),
+        (_, Some(state)) => {
+            let exits = Run::start(program, hazards, block, state).finish(0..0)?;
+            Ok(exits.into_iter().map(|(successor, state)| (successor, Entry::present(state))).collect())
+        }
     };
-    fixpoint(program.old, states, run, State::meet).err()
+    let mismatch = fixpoint(program.old, &mut entries, run, Entry::meet).err()?;
+    Some((entries, mismatch))
 }

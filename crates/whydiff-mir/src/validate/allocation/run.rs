@@ -1,81 +1,40 @@
 //! Running one block of both functions on symbolic values.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::program::{Event, Pair, Program};
+use super::claims::Claim;
+use super::program::{Event, Pair, Program, Read};
+use super::state::{Fact, Recipe, State};
 use super::steps::Step;
-use super::{Bits, Formula, Place, WHOLE};
-use crate::ids::{BlockId, MaskId, PhysReg};
-use crate::model::RegOperand;
-
-/// A cell of a formula's result, and the places that hold its inputs.
-type Recipe = ((Formula, u8), Vec<(Place, Bits)>);
-
-/// What is known of one place of the old function.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fact {
-    /// It holds nothing, so any value will do.
-    Undefined,
-    Held {
-        /// The places of the new function that hold it, in order, each with how many bits are right.
-        holders: Vec<(Place, Bits)>,
-        recipe: Option<Recipe>,
-    },
-}
-
-/// What holds on entry to a block.
-#[derive(Clone)]
-pub struct State {
-    /// One for each of the block's live places.
-    pub facts: Vec<Fact>,
-    /// Places of the new function that hold a constant, which the old one may compute only later.
-    constants: Vec<(Place, Place)>,
-}
-
-impl State {
-    pub fn on_entry(program: &Program) -> Self {
-        let fact = |&place: &Place| match place {
-            Place::Unit(_) => Fact::Held { holders: vec![(place, WHOLE)], recipe: None },
-            _ => Fact::Undefined,
-        };
-        Self { facts: program.live[0].iter().map(fact).collect(), constants: Vec::new() }
-    }
-
-    pub fn meet(&mut self, other: Self) -> bool {
-        let constants = self.constants.len();
-        self.constants.retain(|constant| other.constants.binary_search(constant).is_ok());
-        let mut is_changed = self.constants.len() < constants;
-        for (fact, other) in self.facts.iter_mut().zip(other.facts) {
-            let met = match (&*fact, other) {
-                (_, Fact::Undefined) => continue,
-                (Fact::Undefined, other) => other,
-                (Fact::Held { holders, recipe }, Fact::Held { holders: others, recipe: other_recipe }) => {
-                    let in_both = |&(place, bits): &(Place, Bits)| {
-                        others.iter().find(|other| other.0 == place).map(|other| (place, bits.min(other.1)))
-                    };
-                    let recipe = other_recipe.filter(|other| recipe.as_ref() == Some(other));
-                    Fact::Held { holders: holders.iter().filter_map(in_both).collect(), recipe }
-                }
-            };
-            is_changed |= *fact != met;
-            *fact = met;
-        }
-        is_changed
-    }
-}
+use super::{Bits, Formula, Hazards, Place, WHOLE};
+use crate::ids::{BlockId, MaskId, PhysReg, Unit};
+use crate::model::{RegFlags, RegOperand};
 
 /// A value of the new function, by number.
 type Value = usize;
+
+/// A value of the old function, by its position in `Run::wanted`.
+type WantedId = usize;
 
 /// What a place of the new function holds.
 #[derive(Clone, Copy)]
 pub struct Content<'a> {
     pub value: Value,
-    pub bits: Bits,
+    bits: Bits,
+    /// It is worth nothing unless so many bits are right.
+    boxed: Bits,
     /// The instruction in this block that put it there.
     pub writer: Option<&'a str>,
+}
+
+impl Content<'_> {
+    /// How many of its bits are right, if `right` bits of its value are.
+    fn right_bits(self, right: Bits) -> Bits {
+        Some(self.bits.min(right)).filter(|&bits| bits >= self.boxed).unwrap_or(0)
+    }
 }
 
 /// A value of the old function.
@@ -85,49 +44,63 @@ struct Wanted {
     /// The values of the new function that equal it.
     equals: Vec<(Value, Bits)>,
     /// With the value that each input held.
-    recipe: Option<(Recipe, Vec<usize>)>,
+    recipe: Option<(Recipe, Vec<WantedId>)>,
 }
 
 /// A read that finds another value than it should.
 #[derive(Clone, Copy)]
-pub struct Mismatch {
+pub struct Mismatch<'a> {
     pub block: BlockId,
     pub event: usize,
-    pub places: [Place; 2],
-    pub operands: [RegOperand; 2],
+    pub at: &'a str,
+    /// `None` for a load from an address that the old function does not load from.
+    pub read: Option<([Place; 2], [RegOperand; 2])>,
 }
 
 pub struct Run<'p, 'f, 'a> {
     program: &'p Program<'f, 'a>,
+    hazards: Hazards,
+    block: BlockId,
     wanted: Vec<Wanted>,
-    pub old: HashMap<Place, usize>,
+    pub old: HashMap<Place, WantedId>,
     pub new: HashMap<Place, Content<'a>>,
     values: usize,
     /// Whether the thread is masked off, so that its own places stay as they are.
     is_absent: bool,
-    by_formula: HashMap<(Formula, u8), Vec<usize>>,
-    /// The vector registers whose lanes hold scalar ones.
-    lane_holders: HashSet<PhysReg>,
+    /// The results of each cell of each formula, by their first input unless that is undefined.
+    results: HashMap<((Formula, u8), Option<WantedId>), Vec<WantedId>>,
+    /// The reverse of `Wanted::equals`.
+    equal_to: HashMap<Value, Vec<WantedId>>,
+    /// The registers and lanes that either side has touched: all that a call can change.
+    registers: BTreeSet<Place>,
+    /// The vector registers whose lanes hold scalar ones, by unit.
+    lane_holders: HashMap<Unit, PhysReg>,
     /// For each value, the last instruction that overwrote a copy of it.
     pub overwritten: HashMap<Value, &'a str>,
 }
 
 impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
-    pub fn start(program: &'p Program<'f, 'a>, block: BlockId, state: &State) -> Self {
+    pub fn start(program: &'p Program<'f, 'a>, hazards: Hazards, block: BlockId, state: &State) -> Self {
+        let (old, new, results, equal_to, registers, lane_holders, overwritten) = Default::default();
+        let (wanted, values, is_absent) = (Vec::new(), 0, false);
         let mut run = Self {
             program,
-            wanted: Vec::new(),
-            old: HashMap::default(),
-            new: HashMap::default(),
-            values: 0,
-            is_absent: false,
-            by_formula: HashMap::default(),
-            lane_holders: HashSet::default(),
-            overwritten: HashMap::default(),
+            hazards,
+            block,
+            wanted,
+            old,
+            new,
+            values,
+            is_absent,
+            results,
+            equal_to,
+            registers,
+            lane_holders,
+            overwritten,
         };
         for &(place, constant) in &state.constants {
             let content = run.content(constant);
-            run.note_lane(place);
+            run.touch(place);
             run.new.insert(place, content);
         }
         let facts = || program.live[block].iter().zip(&state.facts);
@@ -145,52 +118,45 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
             if let Fact::Held { recipe: Some(recipe), .. } = fact {
                 let (id, inputs) =
                     (run.wanted_in(place), recipe.1.iter().map(|&(input, _)| run.wanted_in(input)).collect());
-                run.by_formula.entry(recipe.0).or_default().push(id);
-                run.wanted[id].recipe = Some((recipe.clone(), inputs));
+                run.add_recipe(id, recipe.clone(), inputs);
             }
         }
-        let function = &program.old.blocks[block];
-        for live in function.live_ins.iter().filter(|_| function.is_side_entry()) {
-            program
-                .old
-                .target()
-                .registers
-                .units(live.register)
-                .for_each(|unit| run.write_both([Place::Unit(unit); 2], program.new.blocks[block].source));
+        // The unwinder sets these.
+        let pad = &program.old.blocks[block];
+        for live in pad.live_ins.iter().filter(|_| pad.is_side_entry()) {
+            let units = program.old.target().registers.units(live.register);
+            units.for_each(|unit| run.write_both([Place::Unit(unit); 2], program.new.blocks[block].source));
         }
         run
     }
 
     /// The states that the block hands to its successors, for a thread that sits out the events in `absence`.
-    pub fn through(
-        program: &'p Program<'f, 'a>,
-        block: BlockId,
-        state: &State,
-        absence: Range<usize>,
-    ) -> Result<Vec<(BlockId, State)>, Mismatch> {
-        let (mut run, events) = (Self::start(program, block, state), &program.events[block]);
-        let (pads, others): (Vec<BlockId>, _) = program.old.blocks[block]
+    pub fn finish(mut self, absence: Range<usize>) -> Result<Vec<(BlockId, State)>, Mismatch<'a>> {
+        let (program, block) = (self.program, self.block);
+        let (mut pads, others): (Vec<BlockId>, _) = program.old.blocks[block]
             .successor_ids()
             .partition(|&successor| program.old.blocks[successor].is_side_entry());
-        let last_call = events.iter().rposition(|event| matches!(event, Event::Both(pair, _) if pair.is_call));
         let mut states = Vec::new();
-        for (index, event) in events.iter().enumerate() {
-            run.is_absent = absence.contains(&index);
-            if let Event::Both(pair, _) = event
-                && !run.is_absent
-                && let Some(read) = pair.reads.iter().find(|read| !run.holds([read.old, read.new], read.bits))
+        for (index, event) in program.events[block].iter().enumerate() {
+            self.is_absent = absence.contains(&index);
+            let mismatch = |at, read| Mismatch { block, event: index, at, read };
+            if let Event::Both(pair, at) = event
+                && !self.is_absent
+                && let Some(read) = pair.reads.iter().find(|read| !self.holds(read))
             {
-                return Err(Mismatch { block, event: index, places: [read.old, read.new], operands: read.operands });
+                return Err(mismatch(at, Some(([read.old, read.new], read.operands))));
             }
-            run.apply(event);
-            // An exception leaves the block at its last call.
-            if Some(index) == last_call {
-                states.extend(run.hand_over(&pads));
+            match (self.apply(event), event) {
+                (false, Event::New(Step::Compute { may_fault: true, .. }, at)) if !self.is_absent => {
+                    return Err(mismatch(at, None));
+                }
+                (_, Event::Both(pair, _)) if pair.unwinds => states.extend(self.hand_over(&std::mem::take(&mut pads))),
+                _ => {}
             }
         }
-        states.extend(run.hand_over(if last_call.is_none() { &pads } else { &[] }));
-        for (successor, mut state) in run.hand_over(&others) {
-            if let Some(zero) = program.zero_on_edge(block, successor) {
+        states.extend(self.hand_over(&pads));
+        for (successor, mut state) in self.hand_over(&others) {
+            if let Some(zero) = (others.len() == 2).then(|| program.zero_on_edge(block, successor)).flatten() {
                 state.constants.retain(|(place, _)| *place != zero.0);
                 state.constants.insert(state.constants.partition_point(|known| *known < zero), zero);
             }
@@ -199,35 +165,48 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
         Ok(states)
     }
 
-    fn fresh(&mut self) -> Value {
+    fn unknown(&mut self, writer: Option<&'a str>) -> Content<'a> {
         self.values += 1;
-        self.values
+        Content { value: self.values, bits: WHOLE, boxed: 0, writer }
     }
 
-    fn note_lane(&mut self, place: Place) {
-        if let Place::Lane(register, ..) = place {
-            self.lane_holders.insert(register);
+    fn touch(&mut self, place: Place) {
+        if let Place::Lane(holder, ..) = place {
+            self.lane_holders.extend(self.program.new.target().registers.units(holder).map(|unit| (unit, holder)));
         }
+        self.registers.extend(matches!(place, Place::Unit(_) | Place::Lane(..)).then_some(place));
     }
 
     pub fn content(&mut self, place: Place) -> Content<'a> {
-        let unknown = Content { value: self.fresh(), bits: WHOLE, writer: None };
-        self.note_lane(place);
-        if place == Place::Nowhere { unknown } else { *self.new.entry(place).or_insert(unknown) }
+        if let Some(&known) = self.new.get(&place) {
+            return known;
+        }
+        let unknown = self.unknown(None);
+        self.touch(place);
+        self.new.extend((place != Place::Nowhere).then_some((place, unknown)));
+        unknown
     }
 
-    fn define(&mut self, place: Place, wanted: Wanted) -> usize {
+    fn define(&mut self, place: Place, wanted: Wanted) -> WantedId {
+        let id = self.wanted.len();
+        wanted.equals.iter().for_each(|&(value, _)| self.equal_to.entry(value).or_default().push(id));
         self.wanted.push(wanted);
-        self.assign(place, self.wanted.len() - 1);
-        self.wanted.len() - 1
+        self.assign(place, id);
+        id
     }
 
-    fn assign(&mut self, place: Place, wanted: usize) {
-        if self.is_absent && self.program.is_per_thread(self.program.old, place) {
+    fn add_recipe(&mut self, id: WantedId, recipe: Recipe, inputs: Vec<WantedId>) {
+        let first = inputs.first().copied().filter(|&input| !self.wanted[input].is_undefined);
+        self.results.entry((recipe.0, first)).or_default().push(id);
+        self.wanted[id].recipe = Some((recipe, inputs));
+    }
+
+    fn assign(&mut self, place: Place, wanted: WantedId) {
+        if self.is_absent && self.program.vector_units.holds(self.program.old, place) {
             let undefined = self.wanted_in(Place::Nowhere);
             self.old.entry(place).or_insert(undefined);
-        } else {
-            self.old.insert(place, wanted);
+        } else if self.old.insert(place, wanted).is_none() {
+            self.touch(place);
         }
     }
 
@@ -236,7 +215,7 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
             || matches!(place, Place::Unit(unit) if self.program.reserved.contains(&unit))
     }
 
-    fn wanted_in(&mut self, place: Place) -> usize {
+    fn wanted_in(&mut self, place: Place) -> WantedId {
         if let Some(&known) = self.old.get(&place) {
             return known;
         }
@@ -245,15 +224,19 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
         self.define(place, Wanted { is_undefined: place == Place::Nowhere, equals, recipe: None })
     }
 
-    fn agrees(&self, wanted: usize, content: Content, bits: Bits) -> bool {
+    fn agrees(&self, wanted: WantedId, content: Content, bits: Bits) -> bool {
         let wanted = &self.wanted[wanted];
+        let mut newest_first = wanted.equals.iter().rev();
         wanted.is_undefined
-            || wanted.equals.iter().any(|&(value, right)| value == content.value && right.min(content.bits) >= bits)
+            || newest_first.any(|&(value, right)| value == content.value && content.right_bits(right) >= bits)
     }
 
-    pub fn holds(&mut self, [old, new]: [Place; 2], bits: Bits) -> bool {
-        let (wanted, content) = (self.wanted_in(old), self.content(new));
-        self.agrees(wanted, content, bits)
+    fn holds(&mut self, read: &Read) -> bool {
+        let is_disowned =
+            self.hazards >= Hazards::Claims && read.operands[1].has(RegFlags::UNDEF) && !self.is_shared(read.new);
+        let (wanted, content) =
+            (self.wanted_in(read.old), self.content(if is_disowned { Place::Nowhere } else { read.new }));
+        self.agrees(wanted, content, read.bits)
     }
 
     pub fn values_equal_to(&mut self, old: Place) -> Vec<Value> {
@@ -261,33 +244,33 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
         self.wanted[wanted].equals.iter().map(|&(value, _)| value).collect()
     }
 
+    fn is_masked(&self, place: Place) -> bool {
+        self.is_absent && self.program.vector_units.holds(self.program.new, place)
+    }
+
     fn write(&mut self, place: Place, content: Content<'a>, writer: &'a str) {
-        if self.is_absent && self.program.is_per_thread(self.program.new, place) {
-            return;
-        }
         // A vector register holds either a value for each thread, or scalars in its lanes.
-        let registers = &self.program.new.target().registers;
         let stale: Vec<Place> = match place {
-            Place::Lane(register, ..) => registers.units(register).map(Place::Unit).collect(),
+            Place::Lane(holder, ..) => self.program.new.target().registers.units(holder).map(Place::Unit).collect(),
             Place::Unit(unit) => {
-                let is_hit = |holder: &PhysReg| {
-                    self.lane_holders.contains(holder) && registers.units(*holder).any(|own| own == unit)
-                };
-                let lanes = self.new.keys().take(if self.lane_holders.iter().any(is_hit) { usize::MAX } else { 0 });
-                lanes.filter(|place| matches!(place, Place::Lane(holder, ..) if is_hit(holder))).copied().collect()
+                let lanes = |&holder| self.registers.range(Place::Lane(holder, 0, 0)..Place::Lane(holder, u8::MAX, 0));
+                self.lane_holders.get(&unit).into_iter().flat_map(lanes).copied().collect()
             }
             _ => Vec::new(),
         };
-        self.note_lane(place);
-        for place in stale.into_iter().chain([place]) {
-            let junk = Content { value: self.fresh(), bits: WHOLE, writer: Some(writer) };
-            self.overwritten.extend(self.new.insert(place, junk).map(|lost| (lost.value, writer)));
+        let stale: Vec<_> = stale.into_iter().map(|place| (place, self.unknown(Some(writer)))).collect();
+        let own = (!self.is_masked(place)).then_some((place, Content { writer: Some(writer), ..content }));
+        for (place, content) in stale.into_iter().chain(own) {
+            match self.new.insert(place, content) {
+                Some(lost) if self.hazards == Hazards::Instructions => _ = self.overwritten.insert(lost.value, writer),
+                Some(_) => {}
+                None => self.touch(place),
+            }
         }
-        self.new.insert(place, Content { writer: Some(writer), ..content });
     }
 
     fn write_fresh(&mut self, place: Place, writer: &'a str) -> Value {
-        let content = self.content(Place::Nowhere);
+        let content = self.unknown(None);
         self.write(place, content, writer);
         content.value
     }
@@ -297,54 +280,90 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
         self.define(old, Wanted { equals, ..Wanted::default() });
     }
 
-    pub fn apply(&mut self, event: &Event<'a>) {
+    /// Returns false for a formula of the new function whose result the old one is not known to have computed.
+    pub fn apply(&mut self, event: &Event<'a>) -> bool {
         match event {
             Event::Old(Step::Move { to, from, .. }) => {
-                let moved: Vec<usize> = from.iter().map(|&place| self.wanted_in(place)).collect();
+                let moved: Vec<WantedId> = from.iter().map(|&place| self.wanted_in(place)).collect();
                 to.iter().zip(moved).for_each(|(&place, wanted)| self.assign(place, wanted));
             }
-            Event::Old(Step::Compute { formula, to, inputs }) => {
-                let values: Vec<usize> = inputs.iter().map(|&(place, _)| self.wanted_in(place)).collect();
+            Event::Old(Step::Compute { formula, to, inputs, .. }) => {
+                let values: Vec<WantedId> = inputs.iter().map(|&(place, _)| self.wanted_in(place)).collect();
                 for (&place, cell) in to.iter().zip(0..) {
-                    let recipe = Some((((*formula, cell), inputs.clone()), values.clone()));
-                    let id = self.define(place, Wanted { recipe, ..Wanted::default() });
-                    self.by_formula.entry((*formula, cell)).or_default().push(id);
+                    let id = self.define(place, Wanted::default());
+                    self.add_recipe(id, ((*formula, cell), inputs.clone()), values.clone());
                 }
             }
-            Event::New(Step::Move { to, from, bits }, writer) => {
+            Event::New(Step::Move { to, from, bits, boxed }, writer) => {
                 let moved: Vec<Content> = from.iter().map(|&place| self.content(place)).collect();
                 for (&place, content) in to.iter().zip(moved) {
-                    self.write(place, Content { bits: content.bits.min(*bits), ..content }, writer);
+                    let (bits, boxed) = (content.bits.min(*bits), content.boxed.max(*boxed));
+                    self.write(place, Content { bits, boxed, ..content }, writer);
                 }
             }
-            Event::New(Step::Compute { formula, to, inputs }, writer) => self.compute(*formula, to, inputs, writer),
+            Event::New(Step::Compute { formula, to, inputs, disowned, .. }, writer) => {
+                let mut inputs = inputs.clone();
+                let believed = disowned.iter().filter(|_| self.hazards >= Hazards::Claims);
+                believed.for_each(|&position| inputs[position].0 = Place::Nowhere);
+                return self.compute(*formula, to, &inputs, writer);
+            }
             Event::Both(pair, writer) => self.execute(pair, writer),
+            Event::Claim(claim, writer) if self.hazards >= Hazards::Claims => self.believe(claim, writer),
+            Event::Claim(..) => {}
         }
+        true
+    }
+
+    fn believe(&mut self, claim: &Claim, writer: &'a str) {
+        let dead = match claim {
+            Claim::Dead(places) => places.clone(),
+            Claim::LiveIn(live) => {
+                let is_dead = |place: &Place| match place {
+                    Place::Unit(unit) => !live.contains(unit) && !self.lane_holders.contains_key(unit),
+                    _ => false,
+                };
+                self.registers.iter().copied().filter(|place| is_dead(place) && !self.is_shared(*place)).collect()
+            }
+        };
+        dead.into_iter().for_each(|place| _ = self.write_fresh(place, writer));
     }
 
     /// The result equals every value of the old function that the same formula gave from equal inputs.
-    fn compute(&mut self, formula: Formula, to: &[Place], inputs: &[(Place, Bits)], writer: &'a str) {
+    fn compute(&mut self, formula: Formula, to: &[Place], inputs: &[(Place, Bits)], writer: &'a str) -> bool {
         let contents: Vec<(Content, Bits)> = inputs.iter().map(|&(place, bits)| (self.content(place), bits)).collect();
+        let firsts = contents.first().and_then(|(content, _)| self.equal_to.get(&content.value));
+        let firsts: Vec<Option<WantedId>> = firsts.into_iter().flatten().copied().map(Some).chain([None]).collect();
+        let mut is_known = false;
         for (&place, cell) in to.iter().zip(0..) {
             let value = self.write_fresh(place, writer);
-            for &id in self.by_formula.get(&(formula, cell)).into_iter().flatten() {
-                let Some((_, wanted)) = &self.wanted[id].recipe else { continue };
-                if wanted.len() == contents.len()
-                    && wanted.iter().zip(&contents).all(|(&input, &(content, bits))| self.agrees(input, content, bits))
-                {
-                    self.wanted[id].equals.push((value, WHOLE));
-                }
-            }
+            let is_equal = |&id: &WantedId| {
+                let inputs = self.wanted[id].recipe.as_ref().map_or(&[][..], |(_, inputs)| inputs);
+                inputs.len() == contents.len()
+                    && inputs.iter().zip(&contents).all(|(&input, &(content, bits))| self.agrees(input, content, bits))
+            };
+            let results = firsts.iter().filter_map(|&first| self.results.get(&((formula, cell), first)));
+            let equal: Vec<WantedId> = results.flatten().copied().filter(is_equal).collect();
+            equal.iter().for_each(|&id| self.wanted[id].equals.push((value, WHOLE)));
+            is_known |= !equal.is_empty();
+            self.equal_to.insert(value, equal);
         }
+        is_known
     }
 
     fn execute(&mut self, pair: &Pair, writer: &'a str) {
-        let is_exact = pair.high_reads.iter().all(|read| self.holds([read.old, read.new], read.bits));
+        let is_exact = pair.high_reads.iter().all(|read| self.holds(read));
         if let Some(mask) = pair.mask {
             self.clobber(mask, writer);
         }
+        if pair.is_opaque {
+            let may_change = |place: &Place| {
+                matches!(place, Place::Unit(unit) if !self.program.steady.contains(unit)) && self.is_shared(*place)
+            };
+            let changed: Vec<Place> = self.registers.iter().copied().filter(may_change).collect();
+            changed.into_iter().for_each(|place| self.write_both([place; 2], writer));
+        }
         let undefined = self.wanted_in(Place::Nowhere);
-        self.old.extend(pair.abandoned[0].iter().map(|&place| (place, undefined)));
+        pair.abandoned[0].iter().for_each(|&place| self.assign(place, undefined));
         for &place in &pair.abandoned[1] {
             self.write_fresh(place, writer);
         }
@@ -355,20 +374,22 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
     }
 
     fn clobber(&mut self, mask: MaskId, call: &'a str) {
-        let survivors = &self.program.survivors[&mask];
-        let bits = |place: Place| match place {
-            Place::Unit(unit) if !self.program.reserved.contains(&unit) => survivors.get(&unit).copied().unwrap_or(0),
-            // A callee saves only the lanes that are active, unless the register is callee-saved.
-            Place::Lane(register, ..) if !self.program.new.target().registers.preserved(mask).contains(register) => 0,
-            _ => WHOLE,
-        };
-        let lost: Vec<Place> = self.new.keys().copied().filter(|&place| bits(place) == 0).collect();
-        self.new.iter_mut().for_each(|(&place, content)| content.bits = content.bits.min(bits(place)));
-        let gone: Vec<Place> = self.old.keys().copied().filter(|&place| bits(place) == 0).collect();
-        let undefined = self.wanted_in(Place::Nowhere);
-        self.old.extend(gone.into_iter().map(|place| (place, undefined)));
-        for place in lost {
-            self.write_fresh(place, call);
+        let (program, undefined) = (self.program, self.wanted_in(Place::Nowhere));
+        let survivors = &program.survivors[&mask];
+        for place in Vec::from_iter(self.registers.iter().copied()) {
+            let bits = match place {
+                Place::Unit(_) if self.is_shared(place) || self.is_masked(place) => WHOLE,
+                Place::Unit(unit) => survivors.get(&unit).copied().unwrap_or(0),
+                // A callee saves only the lanes that are active, unless the register is callee-saved.
+                Place::Lane(holder, ..) if !program.new.target().registers.preserved(mask).contains(holder) => 0,
+                _ => WHOLE,
+            };
+            if bits == 0 {
+                self.old.entry(place).and_modify(|wanted| *wanted = undefined);
+                self.write_fresh(place, call);
+            } else if let Some(content) = self.new.get_mut(&place) {
+                content.bits = content.bits.min(bits);
+            }
         }
     }
 
@@ -376,19 +397,13 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
         if successors.is_empty() {
             return Vec::new();
         }
-        let mut holders: HashMap<Value, Vec<(Place, Bits)>> = HashMap::default();
-        self.new
-            .iter()
-            .for_each(|(&place, content)| holders.entry(content.value).or_default().push((place, content.bits)));
+        let mut holders: HashMap<Value, Vec<(Place, Content)>> = HashMap::default();
+        self.new.iter().for_each(|(&place, &content)| holders.entry(content.value).or_default().push((place, content)));
         let mut constants = Vec::new();
         for places in holders.values() {
             if let Some(&(constant, _)) = places.iter().find(|(place, _)| matches!(place, Place::Constant(..))) {
-                constants.extend(
-                    places
-                        .iter()
-                        .filter(|(place, bits)| *place != constant && *bits == WHOLE)
-                        .map(|&(place, _)| (place, constant)),
-                );
+                let copies = places.iter().filter(|(place, content)| *place != constant && content.bits == WHOLE);
+                constants.extend(copies.map(|&(place, _)| (place, constant)));
             }
         }
         constants.sort_unstable();
@@ -400,21 +415,32 @@ impl<'p, 'f, 'a> Run<'p, 'f, 'a> {
         successors.iter().map(|&successor| (successor, state(&program.live[successor]))).collect()
     }
 
-    fn fact(&mut self, place: Place, live: &[Place], holders: &HashMap<Value, Vec<(Place, Bits)>>) -> Fact {
-        let id = self.wanted_in(place);
+    fn fact(&mut self, place: Place, live: &[Place], holders: &HashMap<Value, Vec<(Place, Content)>>) -> Fact {
+        let (id, program) = (self.wanted_in(place), self.program);
         let wanted = &self.wanted[id];
         if wanted.is_undefined {
             return Fact::Undefined;
         }
+        let threads = program.threads.as_ref().filter(|_| self.hazards >= Hazards::Threads);
+        let may_lag = threads.is_some_and(|threads| threads.may_lag(self.block, place))
+            && program.vector_units.holds(program.old, place);
+        let stays = |function, other: Place| match other {
+            _ if !may_lag => true,
+            Place::Constant(..) | Place::Nowhere => true,
+            Place::Unit(unit) if program.steady.contains(&unit) => true,
+            _ => program.vector_units.holds(function, other),
+        };
         let of_value = |&(value, right): &(Value, Bits)| {
-            holders.get(&value).into_iter().flatten().map(move |&(place, bits)| (place, bits.min(right)))
+            holders.get(&value).into_iter().flatten().map(move |&(place, content)| (place, content.right_bits(right)))
         };
         let mut holders: Vec<(Place, Bits)> = wanted.equals.iter().flat_map(of_value).collect();
+        holders.retain(|&(holder, _)| stays(program.new, holder));
         holders.sort_unstable_by_key(|&(place, bits)| (place, WHOLE - bits));
         holders.dedup_by_key(|(place, _)| *place);
-        let is_at_hand = |(&(input, _), value): (&(Place, Bits), &usize)| {
+        let is_at_hand = |(&(input, _), value): (&(Place, Bits), &WantedId)| {
             self.old.get(&input) == Some(value)
                 && (input == Place::Nowhere || self.is_shared(input) || live.binary_search(&input).is_ok())
+                && stays(program.old, input)
         };
         let recipe = wanted.recipe.as_ref().filter(|(recipe, values)| recipe.1.iter().zip(values).all(is_at_hand));
         Fact::Held { holders, recipe: recipe.map(|(recipe, _)| recipe.clone()) }

@@ -1,20 +1,35 @@
-//! The instructions that frame lowering adds: arithmetic on addresses, saves, restores, probes and CFI.
+//! The instructions that frame lowering adds: arithmetic on addresses, saves, restores and probes.
 
 use super::Prover;
 use super::layout::{Address, Base};
 use super::state::{Saved, State, Value, WHOLE};
-use crate::model::{Function, Instruction, Operand};
+use crate::model::{Function, Instruction, Operand, RegFlags};
 use crate::riscv::Register;
 use crate::target::Role;
-use crate::validate::{Proof, Stop, refuted, undecided};
+use crate::validate::{MISLEADS, Proof, Stop, refuted, undecided};
 
 pub fn register(instruction: &Instruction, index: usize) -> Option<Register> {
     let mut registers = Register::within(instruction.reg(index)?.physical()?);
     registers.next().filter(|_| registers.next().is_none())
 }
 
-const ARITHMETIC: [&str; 13] =
-    ["LUI", "ADDI", "ADDIW", "ADD", "SUB", "SLLI", "SRLI", "ANDI", "SH1ADD", "SH2ADD", "SH3ADD", "BSETI", "COPY"];
+const ARITHMETIC: [&str; 15] = [
+    "LUI",
+    "ADDI",
+    "ADDIW",
+    "ADD",
+    "SUB",
+    "SLLI",
+    "SRLI",
+    "ANDI",
+    "SH1ADD",
+    "SH2ADD",
+    "SH3ADD",
+    "BSETI",
+    "COPY",
+    "MUL",
+    "PseudoReadVLENB",
+];
 
 /// The bytes that a scalar load or store moves.
 fn access_size(opcode: &str) -> Option<i64> {
@@ -51,6 +66,9 @@ impl<'a> Prover<'_, 'a> {
             }
             "SUB" => input(1)?.plus(number(2)?.wrapping_neg()),
             "SLLI" => Address::constant(shift(number(1)?, number(2)?)),
+            "MUL" => Address::constant(number(1)?.wrapping_mul(number(2)?)),
+            "SRLI" => Address::constant(number(1).filter(|&value| value >= 0)?.wrapping_shr(number(2)? as u32)),
+            "PseudoReadVLENB" => Address::constant(self.layout.vector_bytes?),
             "BSETI" => Address::constant(number(1)? | shift(1, number(2)?)),
             name @ ("SH1ADD" | "SH2ADD" | "SH3ADD") => {
                 input(2)?.plus(shift(number(1)?, (name.as_bytes()[2] - b'0').into()))
@@ -72,11 +90,12 @@ impl<'a> Prover<'_, 'a> {
     /// Interprets an instruction that has no counterpart. Returns false if it is of no kind that lowering adds.
     pub(super) fn inserted(&self, instruction: &Instruction<'a>, state: &mut State<'a>) -> Proof<'a, bool> {
         if instruction.role == Role::Cfi {
-            self.check_cfi(instruction, state);
+            self.follow_directive(instruction, &mut state.rules);
             return Ok(true);
         }
         let (name, at) = (self.new.opcode_name(instruction.opcode), instruction.source);
         let Some(first) = register(instruction, 0) else { return Ok(false) };
+        self.check_form(instruction);
         let source = register(instruction, 1).map_or_else(Value::default, |source| state.get(source));
         let narrowed = |value: Value<'a>, bytes: i64| {
             let is_whole =
@@ -88,17 +107,27 @@ impl<'a> Prover<'_, 'a> {
                 ..value
             }
         };
+        // A narrower number reads as NaN unless all the bits above it are set.
+        let boxed =
+            |value: Value<'a>, bytes| if first.is_float() && value.bytes < bytes { Value::unknown(at) } else { value };
         let value = match (name, access_size(name).zip(instruction.imm(2))) {
-            ("FMV_W_X" | "FMV_X_W", _) => narrowed(source, 4),
-            ("FMV_D_X" | "FMV_X_D", _) => narrowed(source, 8),
+            ("FMV_W_X" | "FMV_X_W", _) => boxed(narrowed(source, 4), 4),
+            ("FMV_D_X" | "FMV_X_D", _) => boxed(narrowed(source, 8), 8),
             (_, Some((size, offset))) => {
                 let Some(address) = source.address.map(|base| base.plus(offset)) else { return Ok(false) };
+                if address.offset % size != 0 {
+                    self.doubt(|| format!("`{at}` is misaligned"));
+                }
                 if !instruction.operands[0].reg().is_some_and(|first| first.is_def()) {
                     let saved = Saved { address, size, value: narrowed(state.get(first), size) };
                     return self.store(saved, first == Register::ZERO, at, state).map(|()| true);
                 }
                 let saved = state.saved.iter().find(|saved| saved.address == address);
-                let value = saved.map_or(Value::unknown(at), |saved| narrowed(saved.value, size.min(saved.size)));
+                if saved.is_none() {
+                    self.doubt(|| format!("`{at}` loads what nothing saved"));
+                }
+                let value =
+                    saved.map_or(Value::unknown(at), |saved| boxed(narrowed(saved.value, size.min(saved.size)), size));
                 // A value that was spoiled in memory was lost there, not here.
                 let is_spoiled = value.mirrors.or(value.initial).is_none();
                 Value {
@@ -116,7 +145,40 @@ impl<'a> Prover<'_, 'a> {
             }
             _ => return Ok(false),
         };
-        self.write(first, value, at, state).map(|()| true)
+        if self.convention.foreign.contains(&first) {
+            return refuted(at, "a scratch register", format!("{first}, which is reserved"));
+        }
+        if first == Register::STACK {
+            self.move_stack(value, at, state)?;
+        }
+        state.set(first, value);
+        Ok(true)
+    }
+
+    /// `verify` knows nothing of extensions, and a flag can make LLVM drop a COPY.
+    fn check_form(&self, instruction: &Instruction) {
+        let (has, is_wide) = (|extension| self.old.subtarget.has(extension), self.convention.word == 8);
+        let exists = match self.new.opcode_name(instruction.opcode) {
+            "SD" | "LD" | "ADDIW" => is_wide,
+            "FMV_D_X" | "FMV_X_D" => is_wide && has("d"),
+            "FMV_W_X" | "FMV_X_W" => has("f"),
+            "SH1ADD" | "SH2ADD" | "SH3ADD" => has("zba"),
+            "BSETI" => has("zbs"),
+            "MUL" => has("zmmul"),
+            "PseudoReadVLENB" => has("zve32x"),
+            _ => true,
+        };
+        if !exists {
+            self.doubt(|| {
+                format!("the target lacks the instruction `{}`; --mattr adds extensions", instruction.source)
+            });
+        }
+        let is_copy = instruction.role == Role::Copy;
+        if instruction.regs().any(|operand| {
+            operand.has(RegFlags::UNDEF | RegFlags::DEAD) && (is_copy || operand.has(RegFlags::IMPLICIT))
+        }) {
+            self.doubt(|| format!("{MISLEADS}: `{}` calls a register dead", instruction.source));
+        }
     }
 
     /// A step in rounding the bottom of the frame down: one AND, or a shift right and then left.
@@ -132,45 +194,6 @@ impl<'a> Prover<'_, 'a> {
         self.layout.realignment.set(Some(first));
         (alignment == first && alignment >= self.layout.alignment)
             .then_some(Address { base: Base::Realigned, offset: 0 })
-    }
-
-    fn write(&self, to: Register, value: Value<'a>, at: &'a str, state: &mut State<'a>) -> Proof<'a> {
-        let is_frame_register = matches!(to, Register::ZERO | Register::STACK | Register::FRAME | Register::BASE);
-        if !is_frame_register && self.convention.reserved.contains(&to) {
-            return refuted(at, "a scratch register", format!("{to}, which is reserved"));
-        }
-        if to == Register::STACK {
-            let is_in_stack = |sp: &Address| {
-                self.layout.is_at_least(Address::ENTRY, *sp) && (sp.base != Base::Dynamic || sp.offset <= 0)
-            };
-            let Some(sp) = value.address.filter(is_in_stack) else {
-                return refuted(at, "sp no higher than it was on entry, or than the last allocation", value.describe());
-            };
-            let lowered = state.get(to).address.and_then(|before| self.layout.gap(before, sp)).unwrap_or(0);
-            state.unprobed = state.unprobed.saturating_add(lowered).max(0);
-            if let Some(size) = self.probe_size().filter(|size| state.unprobed >= 2 * size) {
-                return refuted(
-                    at,
-                    format!("a probe for every {size} bytes"),
-                    format!("{} bytes without one", state.unprobed),
-                );
-            }
-            // A signal handler may overwrite anything below sp.
-            state.spoil(at, |saved| !self.layout.is_at_least(saved.address, sp));
-        }
-        state.set(to, value);
-        Ok(())
-    }
-
-    fn probe_size(&self) -> Option<i64> {
-        self.old.attributes.value("probe-stack")?;
-        Some(
-            self.old
-                .attributes
-                .value("stack-probe-size")
-                .and_then(|size| size.parse::<u32>().ok())
-                .map_or(4096, i64::from),
-        )
     }
 
     fn store(&self, saved: Saved<'a>, is_probe: bool, at: &'a str, state: &mut State<'a>) -> Proof<'a> {
@@ -191,8 +214,7 @@ impl<'a> Prover<'_, 'a> {
         if saved.address.base == Base::Dynamic && saved.address.offset + saved.size > 0 {
             return Err(wrong("in a dynamic allocation".to_owned()));
         }
-        let may_hit = |object: &&super::layout::Object| layout.may_overlap(range, (object.address, object.size));
-        if let Some(object) = layout.objects.iter().filter(|_| !is_probe || state.uses_objects).find(may_hit) {
+        if let Some(object) = layout.object_within(range).filter(|_| !is_probe || state.uses_objects) {
             return Err(wrong(format!("in {}", object.name)));
         }
         if state.call_frame.is_some_and(|frame| frame.sp.is_some_and(|sp| layout.may_overlap(range, (sp, frame.size))))
@@ -237,29 +259,5 @@ impl<'a> Prover<'_, 'a> {
             self.inserted(store, state)?;
         }
         Ok(())
-    }
-
-    /// Notes a directive that misplaces the frame or a saved register. Missing ones are not noticed.
-    fn check_cfi(&self, instruction: &Instruction<'a>, state: &State<'a>) {
-        let Some(Operand::Symbolic(_, text)) = instruction.operands.first() else { return };
-        let words: Vec<&str> = text.split([' ', ',']).filter(|word| !word.is_empty()).collect();
-        let named =
-            |word: &str| Register::within(self.new.target().registers.names.find(word.strip_prefix('$')?)?).next();
-        let (register, offset) = match words[..] {
-            ["def_cfa_offset", offset] => (Some(Register::STACK), offset),
-            ["def_cfa" | "offset", register, offset] => (named(register), offset),
-            _ => return,
-        };
-        let (Some(register), Ok(offset)) = (register, offset.parse::<i32>().map(i64::from)) else { return };
-        let is_right = if words[0] == "offset" {
-            let is_it =
-                |saved: &Saved| saved.address == Address::ENTRY.plus(offset) && saved.value.initial == Some(register);
-            state.saved.iter().any(is_it)
-        } else {
-            state.get(register).address == Some(Address::ENTRY.plus(-offset))
-        };
-        if !is_right {
-            self.wrong_directive.set(Some(instruction.source));
-        }
     }
 }

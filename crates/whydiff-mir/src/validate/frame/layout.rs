@@ -4,9 +4,8 @@ use std::cell::Cell;
 use std::fmt::{self, Display};
 
 use crate::ids::SlotId;
-use crate::model::{Function, SlotKind};
-use crate::riscv::{Convention, STACK_ALIGNMENT};
-use crate::validate::shape::locals;
+use crate::model::{Function, SlotKind, StackObject};
+use crate::riscv::{Convention, STACK_ALIGNMENT, VectorArea};
 use crate::validate::{Proof, refuted, undecided};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +66,8 @@ pub struct Object {
 
 pub struct Layout {
     pub size: i64,
+    /// The length of a vector register that this proof is for, if the frame depends on it.
+    pub vector_bytes: Option<i64>,
     /// Where sp is in the body, before any dynamic allocation.
     pub bottom: Address,
     /// What realignment must at least round down to.
@@ -75,34 +76,52 @@ pub struct Layout {
     pub realignment: Cell<Option<i64>>,
     /// The old function's objects, by its ids.
     pub objects: Vec<Object>,
-    /// The lowest fixed object and the lowest other one.
-    lowest: Vec<usize>,
+    /// The objects that take room, by address: those that are not fixed, which lie apart, and those that are.
+    sorted: [Vec<usize>; 2],
     /// Whether the objects that LLVM may reach from one base register kept their distances.
     pub keeps_distances: bool,
 }
 
 impl Layout {
-    pub fn new<'a>(old: &Function, new: &Function<'a>, convention: &Convention) -> Proof<'a, Self> {
-        let size = new.frame_number("stackSize").unwrap_or(0);
-        if !(0..1 << 48).contains(&size) || crate::riscv::unusual_frame(new).is_some() {
+    pub fn new<'a>(
+        old: &Function,
+        new: &Function<'a>,
+        kept: &[[SlotId; 2]],
+        convention: &Convention,
+        vector_bytes: Option<i64>,
+    ) -> Proof<'a, Self> {
+        let stated = new.frame_number("stackSize").unwrap_or(0);
+        if !(0..1 << 48).contains(&stated) || crate::riscv::unusual_frame(new).is_some() {
             return undecided("the lowered frame is of a kind that is not modelled");
         }
+        let area = VectorArea::of(new, convention, stated).zip(vector_bytes);
+        let size = area.map_or(stated, |(area, bytes)| area.rest + area.registers * bytes);
+        let scaled = |slot: &StackObject, amount: i64| match area {
+            Some((_, bytes)) if slot.is_scalable() => amount * bytes / 8,
+            _ => amount,
+        };
+        // From the entry sp, were there no realignment.
+        let place = |slot: &StackObject| match area {
+            Some((VectorArea { start: Some(start), rest, .. }, _)) if slot.is_scalable() => {
+                start - rest + scaled(slot, slot.offset)
+            }
+            Some((VectorArea { start: Some(_), .. }, _)) => stated - size + slot.offset,
+            _ if slot.is_scalable() => scaled(slot, slot.offset) - stated,
+            _ => slot.offset,
+        };
         let bottom =
             if convention.realigns { Address { base: Base::Realigned, offset: 0 } } else { Address::ENTRY.plus(-size) };
         let mut places: Vec<(i64, &str)> = old.slots.iter().map(|slot| (slot.offset, "")).collect();
         let mut shifts = Vec::new();
-        for ((id, before), (_, after)) in
-            locals(old).zip(locals(new)).filter(|((_, slot), _)| slot.kind != SlotKind::VariableSized)
-        {
-            places[id] = (after.offset, after.source);
+        for &[id, new_id] in kept.iter().filter(|&&[id, _]| old.slots[id].kind != SlotKind::VariableSized) {
+            let (before, after) = (&old.slots[id], &new.slots[new_id]);
+            let offset = place(after);
+            places[id] = (offset, after.source);
             shifts
                 .extend(before.field("local-offset").and_then(|offset| after.offset.checked_sub(offset.parse().ok()?)));
             let wanted = before.alignment.unwrap_or(1) as i64;
-            let (from_base, wanted) = if convention.realigns {
-                (after.offset + size, wanted)
-            } else {
-                (after.offset, wanted.min(STACK_ALIGNMENT))
-            };
+            let (from_base, wanted) =
+                if convention.realigns { (offset + size, wanted) } else { (offset, wanted.min(STACK_ALIGNMENT)) };
             if from_base % wanted != 0 {
                 return refuted(
                     after.source,
@@ -110,7 +129,7 @@ impl Layout {
                     format!("offset {}", after.offset),
                 );
             }
-            if after.offset < -size || after.offset + before.size as i64 > 0 {
+            if offset < -size || offset + scaled(before, before.size as i64) > 0 {
                 return refuted(
                     after.source,
                     format!("{before} within the frame of {size} bytes"),
@@ -120,12 +139,13 @@ impl Layout {
         }
         let objects = old.slots.iter().zip(&places).map(|(slot, &(offset, _))| Object {
             address: if slot.fixed { Address::ENTRY.plus(offset) } else { bottom.plus(size + offset) },
-            size: if slot.kind == SlotKind::VariableSized { 0 } else { slot.size as i64 },
+            size: if slot.kind == SlotKind::VariableSized { 0 } else { scaled(slot, slot.size as i64) },
             name: slot.to_string(),
         });
         let mut layout = Self {
-            lowest: Vec::new(),
+            sorted: Default::default(),
             size,
+            vector_bytes,
             bottom,
             alignment: old.max_alignment() as i64,
             realignment: Cell::new(None),
@@ -136,8 +156,8 @@ impl Layout {
         // Fixed objects may overlap one another.
         let mut order: Vec<usize> = (0..places.len()).filter(|&index| layout.objects[index].size > 0).collect();
         order.sort_by_key(|&index| places[index].0);
-        let lowest = |fixed| order.iter().copied().find(|&index| old.slots[index].fixed == fixed);
-        layout.lowest = [true, false].into_iter().filter_map(lowest).collect();
+        layout.sorted =
+            [false, true].map(|fixed| order.iter().copied().filter(|&index| old.slots[index].fixed == fixed).collect());
         let mut reach: [Option<usize>; 2] = [None, None];
         for index in order {
             let is_fixed = old.slots[index].fixed;
@@ -186,6 +206,17 @@ impl Layout {
 
     /// An object that reaches below `address`.
     pub fn object_below(&self, address: Address) -> Option<&Object> {
-        self.lowest.iter().map(|&index| &self.objects[index]).find(|object| !self.is_at_least(object.address, address))
+        let mut lowest = self.sorted.iter().filter_map(|sorted| Some(&self.objects[*sorted.first()?]));
+        lowest.find(|object| !self.is_at_least(object.address, address))
+    }
+
+    /// An object that may overlap these bytes, which lie below the entry sp.
+    pub fn object_within(&self, range: (Address, i64)) -> Option<&Object> {
+        let [locals, fixed] = &self.sorted;
+        let end = |index: usize| self.objects[index].address.plus(self.objects[index].size);
+        let local = locals.get(locals.partition_point(|&index| self.is_at_least(range.0, end(index))));
+        let own = fixed.iter().take_while(|&&index| self.objects[index].address.offset < 0);
+        let mut near = local.into_iter().chain(own).map(|&index| &self.objects[index]);
+        near.find(|object| self.may_overlap(range, (object.address, object.size)))
     }
 }

@@ -11,15 +11,19 @@
 mod inserted;
 mod layout;
 mod paired;
+mod segments;
+mod stack;
 mod state;
+mod unwind;
 
-use std::cell::Cell;
+use std::cell::OnceCell;
 
-use super::shape::{SlotKey, fixpoint, locals, same_edges, slot_keys};
-use super::{Proof, undecided};
+use super::shape::{fixpoint, same_edges, skipped_by_unwinder};
+use super::tables::{Keeps, Objects, SlotKey};
+use super::{Proof, Stop, undecided};
 use crate::ids::BlockId;
 use crate::model::{Block, Function, Instruction};
-use crate::riscv::{Convention, unusual_frame};
+use crate::riscv::{Convention, unusual_frame, vector_lengths};
 use crate::target::{Role, Traits};
 use layout::Layout;
 use state::State;
@@ -34,15 +38,22 @@ enum Item<'f, 'a> {
 struct Prover<'f, 'a> {
     old: &'f Function<'f>,
     new: &'f Function<'a>,
-    convention: Convention,
+    convention: &'f Convention,
     layout: Layout,
-    keys: [Vec<SlotKey>; 2],
-    /// How many objects that are not fixed the old function has. Later ones are the pass's own.
-    kept_slots: usize,
+    keys: &'f [Vec<SlotKey>; 2],
     is_dynamic: bool,
-    wrong_directive: Cell<Option<&'a str>>,
+    /// Whether an exception may pass through it, by directives that it has.
+    unwinds: bool,
+    /// Why it is not proved, even if nothing refutes it.
+    doubt: OnceCell<String>,
     /// For each block of the lowered function, the block of the old one that it starts.
-    positions: Vec<Option<BlockId>>,
+    positions: &'f [Option<BlockId>],
+}
+
+impl Prover<'_, '_> {
+    fn doubt(&self, reason: impl FnOnce() -> String) {
+        self.doubt.get_or_init(reason);
+    }
 }
 
 fn probe_loop<'f, 'a>(function: &Function, id: BlockId, block: &'f Block<'a>) -> Option<[&'f Instruction<'a>; 3]> {
@@ -60,6 +71,11 @@ pub fn prove<'a>(old: &Function, new: &Function<'a>) -> Proof<'a> {
     if new.has_virtual_registers() {
         return undecided("the pass left virtual registers");
     }
+    let names_object =
+        |each: &&Instruction| each.role != Role::Debug && each.operands.iter().any(|operand| operand.slot().is_some());
+    if let Some(left) = new.instructions().find(names_object) {
+        return undecided(format!("the pass left a stack object in `{}`", left.source));
+    }
     let (mut code, mut ends, mut positions) = (Vec::<Vec<Item>>::new(), Vec::new(), Vec::new());
     let mut follows_loop = false;
     for (id, block) in new.block_ids().zip(&new.blocks) {
@@ -76,31 +92,45 @@ pub fn prove<'a>(old: &Function, new: &Function<'a>) -> Proof<'a> {
         ends[last] = id;
         match probes {
             Some(probes) => code[last].push(Item::ProbeLoop(probes)),
-            None => code[last]
-                .extend(block.instructions.iter().filter(|each| each.role != Role::Debug).map(Item::Instruction)),
+            None => {
+                let reached = block.instructions[skipped_by_unwinder(new, block)..].iter();
+                code[last].extend(reached.filter(|each| each.role != Role::Debug).map(Item::Instruction));
+            }
         }
     }
     same_edges(old, new, ends.into_iter(), |block| positions[block])?;
 
     let convention = Convention::of(old);
-    let layout = Layout::new(old, new, &convention)?;
-    let prover = Prover {
-        old,
-        new,
-        convention,
-        layout,
-        keys: [slot_keys(old), slot_keys(new)],
-        kept_slots: locals(old).count(),
-        is_dynamic: old.has_variable_sized_objects(),
-        wrong_directive: Cell::new(None),
-        positions,
-    };
-    let mut states: Vec<Option<State>> =
-        old.block_ids().map(|id| (id.0 == 0).then(|| State::on_entry(&prover.convention))).collect();
-    let run = |block, state: &State<'a>| prover.block(block, &code[block], state.clone());
-    fixpoint(old, &mut states, run, |known, other| known.meet(other, &prover.layout))?;
-    match prover.wrong_directive.get() {
-        Some(directive) => undecided(format!("its code is right, but `{directive}` would mislead an unwinder")),
-        None => Ok(()),
+    let Objects { keys, kept } = Objects::pair(old, new, Keeps::All)?;
+    let has_vectors = old.slots.iter().any(|slot| slot.is_scalable());
+    if has_vectors && new.is_from_older_llvm() {
+        return undecided("scalable vectors are modelled as LLVM 20 and later lay them out");
     }
+    // The hardware allows few lengths of a vector, so each gets a proof of its own.
+    let mut doubt = None;
+    for vector_bytes in vector_lengths(old).take(if has_vectors { usize::MAX } else { 1 }).map(|exponent| 1 << exponent)
+    {
+        let prover = Prover {
+            old,
+            new,
+            convention: &convention,
+            layout: Layout::new(old, new, &kept, &convention, has_vectors.then_some(vector_bytes))?,
+            keys: &keys,
+            is_dynamic: old.has_variable_sized_objects(),
+            unwinds: !old.attributes.has("nounwind") && new.instructions().any(|each| each.role == Role::Cfi),
+            doubt: OnceCell::new(),
+            positions: &positions,
+        };
+        let mut states: Vec<Option<State>> =
+            old.block_ids().map(|id| (id.0 == 0).then(|| State::on_entry(&convention))).collect();
+        let run = |block, state: &State<'a>| prover.block(block, &code[block], state.clone());
+        let mut proof = fixpoint(old, &mut states, run, |known, other| known.meet(other, &prover.layout));
+        if let (Err(Stop::Refuted { found, .. }), true) = (&mut proof, has_vectors) {
+            *found += &format!(", where a vector has {vector_bytes} bytes");
+        }
+        proof?;
+        prover.check_live_ins();
+        doubt = doubt.or(prover.doubt.into_inner());
+    }
+    doubt.map_or(Ok(()), undecided)
 }

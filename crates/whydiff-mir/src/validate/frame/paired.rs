@@ -5,13 +5,14 @@ use super::layout::{Address, Base};
 use super::state::{CallFrame, State, Value, WHOLE};
 use super::{Item, Prover};
 use crate::ids::{BlockId, MaskId};
-use crate::model::{Instruction, Operand, RegFlags, Symbolic};
-use crate::riscv::{Register, STACK_ALIGNMENT};
+use crate::model::{Instruction, LiveIn, Operand, RegFlags, SlotKind, Symbolic};
+use crate::riscv::{Register, Segments};
 use crate::target::{Role, Traits};
-use crate::validate::shape::{Key, Shape, SlotKey};
-use crate::validate::{Proof, Stop, undecided};
+use crate::validate::shape::{Key, Shape, new_promise, skipped_by_unwinder, throwing_call};
+use crate::validate::tables::SlotKey;
+use crate::validate::{MISLEADS, Proof, Stop, undecided};
 
-fn wrong_value<'a, T>(at: &'a str, expected: String, value: Value<'a>) -> Proof<'a, T> {
+pub fn wrong_value<'a, T>(at: &'a str, expected: String, value: Value<'a>) -> Proof<'a, T> {
     Err(Stop::Refuted { at, expected, found: value.describe(), lost_at: value.writer })
 }
 
@@ -23,23 +24,59 @@ impl<'a> Prover<'_, 'a> {
         mut state: State<'a>,
     ) -> Proof<'a, Vec<(BlockId, State<'a>)>> {
         let (block, mut code) = (&self.old.blocks[id], code.iter());
-        let mut at_last_call = None;
-        for old in block.instructions.iter().filter(|instruction| instruction.role != Role::Debug) {
-            if !self.without_counterpart(old, &mut state) {
-                self.find_counterpart(Some(old), &mut code, &mut state)?;
-                if old.is(Traits::CALL) {
-                    at_last_call = Some(State { call_frame: None, ..state.clone() });
-                }
+        let (mut exits, throws) = (Vec::new(), throwing_call(self.old, block));
+        let side_entries =
+            |kind| block.successor_ids().filter(move |&successor| self.old.blocks[successor].attribute(kind).is_some());
+        let reached = block.instructions.iter().enumerate().skip(skipped_by_unwinder(self.old, block));
+        for (position, old) in reached.filter(|(_, instruction)| instruction.role != Role::Debug) {
+            if self.without_counterpart(old, &mut state) {
+                continue;
+            }
+            match Segments::of(self.old, old) {
+                Some(segments) => self.find_segments(old, &segments, &mut code, &mut state)?,
+                None => self.find_counterpart(Some(old), &mut code, &mut state)?,
+            }
+            if throws == Some(position) {
+                exits.extend(side_entries("landing-pad").map(|pad| (pad, self.unwound(state.clone()))));
+            } else if old.role == Role::InlineAsm {
+                exits.extend(old.targets().map(|label| (label, state.clone())));
             }
         }
         self.find_counterpart(None, &mut code, &mut state)?;
-        Register::all().for_each(|register| state.settle(register, &self.layout));
-        let state_for = |successor: BlockId| match &self.old.blocks[successor] {
-            // Nothing closes the call frame on the way to a landing pad, but what the call clobbers is gone.
-            pad if pad.is_side_entry() => at_last_call.clone().unwrap_or_else(|| state.clone()),
-            _ => state.clone(),
-        };
-        Ok(block.successor_ids().map(|successor| (successor, state_for(successor))).collect())
+        let others = block
+            .successor_ids()
+            .filter(|&successor| throws.is_none() || self.old.blocks[successor].attribute("landing-pad").is_none());
+        exits.extend(others.map(|successor| (successor, state.clone())));
+        for (_, state) in &mut exits {
+            Register::all().for_each(|register| state.settle(register, &self.layout));
+        }
+        Ok(exits)
+    }
+
+    /// Later passes take a register that a block does not list to be free.
+    pub(super) fn check_live_ins(&self) {
+        let registers = &self.old.target().registers;
+        for (after, position) in self.new.blocks.iter().zip(self.positions).filter(|_| self.new.tracks_liveness()) {
+            let is_listed =
+                |wanted: &&LiveIn| after.live_ins.iter().any(|live| registers.overlap(live.register, wanted.register));
+            let mut wanted = position.iter().flat_map(|&position| &self.old.blocks[position].live_ins);
+            if let Some(lost) = wanted.find(|wanted| !is_listed(wanted)) {
+                let name = self.old.register_name(lost.register);
+                self.doubt(|| format!("{MISLEADS}: ${name} is no longer live into bb.{}", after.number));
+            }
+        }
+    }
+
+    fn check_claims(&self, old: &Instruction, new: &Instruction) {
+        let claims = RegFlags::KILLED | RegFlags::DEAD | RegFlags::UNDEF;
+        let operands =
+            old.operands.iter().zip(&new.operands).filter_map(|(before, after)| before.reg().zip(after.reg()));
+        if operands.into_iter().any(|(before, after)| !before.flags.contains(after.flags & claims)) {
+            self.doubt(|| format!("{MISLEADS}: `{}` calls a register dead", new.source));
+        }
+        if let Some(promise) = new_promise([old, new], [&self.keys[0], &self.keys[1]]) {
+            self.doubt(|| promise);
+        }
     }
 
     /// Runs an instruction that lowering replaces outright, if `old` is one.
@@ -99,7 +136,7 @@ impl<'a> Prover<'_, 'a> {
     }
 
     fn is_marked_as_added(&self, new: &Instruction) -> bool {
-        let is_new = |slot| matches!(self.keys[1][slot], SlotKey::Local(position) if position >= self.kept_slots);
+        let is_new = |slot| self.keys[1][slot] == SlotKey::Own;
         new.flags.contains("frame-") || new.memory.iter().any(|memory| memory.slot.is_some_and(is_new))
     }
 
@@ -174,22 +211,31 @@ impl<'a> Prover<'_, 'a> {
                 instruction.imm(index + 1).filter(|_| self.has_offset(old, index)).unwrap_or(0)
             };
             let wanted = Address { base: Base::Object(slot), offset: offset(old) };
-            let base = register(new, index).map_or_else(Value::default, |base| state.get(base));
-            let found = Value { address: base.address.map(|base| base.plus(offset(new))), ..base };
-            if found.address != Some(self.layout.resolve(wanted)) {
-                let writer = found.writer.filter(|_| register(new, index) != Some(Register::STACK));
-                return wrong_value(at, self.describe(wanted), Value { writer, ..found });
-            }
-            let sp = state.get(Register::STACK);
-            if !sp.address.is_some_and(|sp| self.layout.is_at_least(self.layout.objects[slot].address, sp)) {
-                return wrong_value(
-                    at,
-                    format!("sp at or below {}", self.describe(Address { offset: 0, ..wanted })),
-                    sp,
-                );
-            }
+            self.check_address(wanted, new, (index, offset(new)), state)?;
         }
         Ok(())
+    }
+
+    /// The register at `index` of `new`, plus `offset`, must be `wanted`, within an object that sp protects.
+    pub(super) fn check_address(
+        &self,
+        wanted: Address,
+        new: &Instruction<'a>,
+        (index, offset): (usize, i64),
+        state: &State<'a>,
+    ) -> Proof<'a> {
+        let (at, base) = (new.source, register(new, index).map_or_else(Value::default, |base| state.get(base)));
+        let found = Value { address: base.address.map(|base| base.plus(offset)), ..base };
+        if found.address != Some(self.layout.resolve(wanted)) {
+            let writer = found.writer.filter(|_| register(new, index) != Some(Register::STACK));
+            return wrong_value(at, self.describe(wanted), Value { writer, ..found });
+        }
+        let (object, sp) = (Address { offset: 0, ..wanted }, state.get(Register::STACK));
+        let start = self.layout.resolve(object);
+        if !sp.address.is_some_and(|sp| self.layout.is_at_least(start, sp)) {
+            return wrong_value(at, format!("sp at or below {}", self.describe(object)), sp);
+        }
+        if self.layout.is_at_least(start, Address::ENTRY) { Ok(()) } else { self.check_held(at, state) }
     }
 
     fn describe(&self, address: Address) -> String {
@@ -201,85 +247,6 @@ impl<'a> Prover<'_, 'a> {
         }
     }
 
-    /// Checks that sp is where the old function may read it, and where a callee may build on it.
-    fn check_stack(&self, at: &'a str, state: &mut State<'a>) -> Proof<'a> {
-        let (layout, value) = (&self.layout, state.get(Register::STACK));
-        let Some(sp) = value.address else { return wrong_value(at, "sp in a known place".to_owned(), value) };
-        let frame = state.call_frame.unwrap_or(CallFrame { size: 0, sp: None });
-        let top = sp.plus(frame.size);
-        let is_loose = state.call_frame.is_none() || (frame.size == 0 && self.is_dynamic);
-        let expected = match sp.base {
-            _ if frame.sp.is_some_and(|first| first != sp) => {
-                "sp where it was earlier in this call sequence".to_owned()
-            }
-            _ if sp.offset % STACK_ALIGNMENT != 0 => "sp aligned to 16".to_owned(),
-            Base::Dynamic if top.offset > 0 => format!("{} bytes for arguments below the last allocation", frame.size),
-            Base::Dynamic => String::new(),
-            _ if is_loose && sp != layout.bottom => format!("sp at the bottom of the frame, {}", layout.bottom),
-            _ if !layout.is_at_least(Address::ENTRY, top) => {
-                format!("{} bytes for arguments within the frame", frame.size)
-            }
-            _ => layout
-                .object_below(top)
-                .map(|object| format!("sp and {} bytes of arguments below {}", frame.size, object.name))
-                .unwrap_or_default(),
-        };
-        if !expected.is_empty() {
-            return wrong_value(at, expected, value);
-        }
-        state.spoil(at, |saved| layout.may_overlap((saved.address, saved.size), (sp, frame.size)));
-        state.call_frame = state.call_frame.map(|frame| CallFrame { sp: Some(sp), ..frame });
-        Ok(())
-    }
-
-    fn check_return(&self, old: &Instruction, at: &'a str, state: &State<'a>) -> Proof<'a> {
-        if state.get(Register::STACK).address != Some(Address::ENTRY) {
-            return wrong_value(at, "sp as it was on entry".to_owned(), state.get(Register::STACK));
-        }
-        for (register, bytes) in self.convention.callee_saved() {
-            let value = state.get(register);
-            let is_operand = old
-                .regs()
-                .filter_map(|operand| operand.physical())
-                .flat_map(Register::within)
-                .any(|used| used == register);
-            if value.initial != Some(register) || value.bytes < bytes {
-                return match is_operand {
-                    true => undecided(format!("`{at}` reads the callee-saved {register}")),
-                    false => wrong_value(at, format!("{register} as it was on entry"), value),
-                };
-            }
-        }
-        Ok(())
-    }
-
-    /// Accesses through pointers, which may point into the frame.
-    fn check_indirect(&self, old: &Instruction, state: &State<'a>) -> Proof<'a> {
-        let is_direct = old.operands.iter().any(|operand| operand.slot().is_some());
-        if is_direct || !old.is(Traits::MAY_LOAD | Traits::MAY_STORE | Traits::CALL) || old.is(Traits::RETURN) {
-            return Ok(());
-        }
-        let base = register(old, 1).and_then(|base| state.wanted(base)).zip(old.imm(2));
-        if let Some((Address { base: Base::Object(slot), offset }, more)) = base
-            && !(0..self.layout.objects[slot].size).contains(&offset.wrapping_add(more))
-            && !self.layout.keeps_distances
-        {
-            return undecided(format!(
-                "`{}` reaches from one object to another, and their distance changed",
-                old.source
-            ));
-        }
-        let is_elsewhere = |memory: &crate::model::Memory| {
-            [" @", "jump-table", "constant-pool", " got"].iter().any(|word| memory.head.contains(word))
-        };
-        let is_exposed = state.leaks_objects
-            && state.get(Register::STACK).address.is_none_or(|sp| self.layout.object_below(sp).is_some());
-        if is_exposed && (old.memory.is_empty() || !old.memory.iter().all(is_elsewhere)) {
-            return undecided(format!("`{}` may reach an object while the frame is not there", old.source));
-        }
-        Ok(())
-    }
-
     fn execute(&self, old: &Instruction, new: &Instruction<'a>, state: &mut State<'a>) -> Proof<'a> {
         let at = new.source;
         let is_sp = |operand: &crate::model::RegOperand| operand.physical() == Some(Register::STACK.physical(0));
@@ -288,10 +255,19 @@ impl<'a> Prover<'_, 'a> {
         } else if old.is(Traits::CALL) || old.regs().any(|operand| is_sp(operand) && !operand.is_def()) {
             self.check_stack(at, state)?;
         }
+        let reads_frame =
+            old.regs().any(|operand| operand.physical() == Some(Register::FRAME.physical(0)) && !operand.is_def());
+        if reads_frame || (old.is(Traits::CALL) && !old.is(Traits::RETURN)) {
+            self.check_record(at, state);
+        }
         self.check_indirect(old, state)?;
-        state.uses_objects |= state.leaks_objects && old.is(Traits::MAY_STORE | Traits::CALL)
-            || old.operands.iter().any(|operand| operand.slot().is_some());
-        let wanted = self.evaluate(self.old, old, |input| state.wanted(input));
+        self.check_claims(old, new);
+        let (object, is_assembly) = (old.operands.iter().find_map(Operand::slot), old.role == Role::InlineAsm);
+        state.leaks_objects |= object.is_some() && (is_assembly || !old.is(Traits::MAY_LOAD | Traits::MAY_STORE));
+        state.uses_objects |=
+            object.is_some() || (state.leaks_objects && (is_assembly || old.is(Traits::MAY_STORE | Traits::CALL)));
+        let wanted =
+            self.follow_spill(old, state).or_else(|| self.evaluate(self.old, old, |input| state.wanted(input)));
         let address = self.evaluate(self.new, new, |input| state.get(input).address);
         for operand in &old.operands {
             match operand {
@@ -315,30 +291,37 @@ impl<'a> Prover<'_, 'a> {
                 state.set(result, Value { mirrors: Some(result), bytes: WHOLE, address, ..Value::unknown(at) });
             }
         }
+        if self.unwinds && old.is(Traits::CALL) && !old.is(Traits::RETURN) {
+            self.check_unwinding(at, state);
+        }
         Ok(())
     }
 
-    /// The old function sets sp itself.
-    fn allocate(&self, at: &'a str, state: &mut State<'a>) -> Proof<'a> {
-        if !self.is_dynamic {
-            return undecided(format!("`{at}` sets sp, though the function has no variable-sized object"));
+    /// A base register that serves several objects may be spilled. Returns the address that `old` reloads.
+    fn follow_spill(&self, old: &Instruction, state: &mut State) -> Option<Address> {
+        let slot = old.operands.get(1)?.slot().filter(|&slot| self.old.slots[slot].kind == SlotKind::Spill)?;
+        if old.is(Traits::MAY_STORE) {
+            let held = register(old, 0).and_then(|data| state.wanted(data)).filter(|_| !self.layout.keeps_distances);
+            state.spilled.retain(|&(other, _)| other != slot);
+            state.spilled.extend(held.filter(|held| matches!(held.base, Base::Object(_))).map(|held| (slot, held)));
+            return None;
         }
-        let is_stale = |address: Option<Address>| address.is_some_and(|address| address.base == Base::Dynamic);
-        state.values_mut().filter(|value| is_stale(value.address)).for_each(|value| value.address = None);
-        state.spoil(at, |saved| !self.layout.is_at_least(saved.address, self.layout.bottom));
-        let sp = Some(Address { base: Base::Dynamic, offset: 0 });
-        state.set(Register::STACK, Value { address: sp, ..Value::unknown(at) });
-        state.call_frame = state.call_frame.map(|frame| CallFrame { sp: None, ..frame });
-        state.unprobed = 0;
-        Ok(())
+        let is_whole = self.old.opcode_name(old.opcode) == if self.convention.word == 8 { "LD" } else { "LW" };
+        state.spilled.iter().find(|&&(other, _)| other == slot && is_whole).map(|&(_, held)| held)
     }
 
     fn clobber(&self, mask: MaskId, at: &'a str, state: &mut State<'a>) {
         let preserved = self.old.target().registers.preserved(mask);
-        for register in Register::all().filter(|register| !self.convention.reserved.contains(register)) {
+        let stays = |register| {
+            matches!(register, Register::ZERO | Register::STACK) || self.convention.foreign.contains(&register)
+        };
+        for register in Register::all().filter(|&register| !stays(register)) {
             let mut value = state.get(register);
             match [8, 4].into_iter().find(|&bytes| preserved.contains(register.physical(bytes))) {
-                Some(bytes) if register.is_float() => value.bytes = value.bytes.min(bytes),
+                Some(bytes) if register.is_float() => {
+                    value.bytes = value.bytes.min(bytes);
+                    value.address = value.address.filter(|_| bytes >= self.convention.word);
+                }
                 Some(_) => {}
                 None => {
                     state.redefine(register, None);

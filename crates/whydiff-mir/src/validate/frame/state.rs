@@ -1,6 +1,8 @@
 //! What is known of the registers and the frame at one point.
 
 use super::layout::{Address, Base, Layout};
+use super::unwind::Rules;
+use crate::ids::SlotId;
 use crate::riscv::{Convention, Register};
 
 /// What a register or a saved word of the lowered function holds.
@@ -69,7 +71,12 @@ pub struct State<'a> {
     pub registers: [Value<'a>; 64],
     /// The addresses and numbers that the old function's integer registers hold.
     pub wanted: [Option<Address>; 32],
+    /// The old function's spill slots that hold an object's address, where it matters.
+    pub spilled: Vec<(SlotId, Address)>,
     pub saved: Vec<Saved<'a>>,
+    pub rules: Rules,
+    /// The inserted instruction that may have raised sp past objects or allocations in use.
+    pub released: Option<&'a str>,
     pub call_frame: Option<CallFrame>,
     /// Whether the old function may have used an object, or taken one's address.
     pub uses_objects: bool,
@@ -89,7 +96,10 @@ impl<'a> State<'a> {
                 ..Value::default()
             }),
             wanted: [None; 32],
+            spilled: Vec::new(),
             saved: Vec::new(),
+            rules: Rules::ON_ENTRY,
+            released: None,
             call_frame: None,
             uses_objects: false,
             leaks_objects: false,
@@ -144,6 +154,13 @@ impl<'a> State<'a> {
         self.saved.iter_mut().filter(|saved| is_lost(saved)).for_each(|saved| saved.value = Value::unknown(writer));
     }
 
+    /// sp is about to get a new dynamic value, so what was known of the last, and below the frame, no longer holds.
+    pub fn forget_allocations(&mut self, layout: &Layout) {
+        self.values_mut()
+            .for_each(|value| value.address = value.address.filter(|address| address.base != Base::Dynamic));
+        self.saved.retain(|saved| layout.is_at_least(saved.address, layout.bottom));
+    }
+
     pub fn meet(&mut self, mut other: Self, layout: &Layout) -> bool {
         let sp = Register::STACK.index();
         let mut is_changed = false;
@@ -177,6 +194,9 @@ impl<'a> State<'a> {
             // Where the paths disagree, no later sp can match.
             frame.sp = Some(frame.sp.xor(other.sp).unwrap_or(Address::constant(0)));
         }
+        is_changed |= self.rules.meet(&other.rules) | (self.released.is_none() && other.released.is_some());
+        self.released = self.released.or(other.released);
+        is_changed |= self.spilled.extract_if(.., |known| !other.spilled.contains(known)).count() > 0;
         self.uses_objects |= other.uses_objects;
         self.leaks_objects |= other.leaks_objects;
         self.unprobed = self.unprobed.max(other.unprobed);

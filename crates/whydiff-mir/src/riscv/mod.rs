@@ -1,9 +1,13 @@
 //! RISC-V's registers and calling convention, as frame lowering and its validator both need them.
 
+mod vectors;
+
 use std::sync::LazyLock;
 
+pub use vectors::{Segments, TIMES_VECTOR_BYTES, VectorArea, vector_lengths};
+
 use crate::ids::{PhysReg, Unit};
-use crate::model::Function;
+use crate::model::{Function, Operand};
 use crate::target::Arch;
 
 /// An integer register, 0 to 31, or a floating-point register of any width, 32 to 63.
@@ -68,6 +72,24 @@ pub fn fits_immediate(value: i64) -> bool {
     (-2048..2048).contains(&value)
 }
 
+/// The bytes in an integer register.
+pub fn word_bytes(function: &Function) -> i64 {
+    if function.subtarget.triple.starts_with("riscv32") { 4 } else { 8 }
+}
+
+/// How many bytes of a floating-point register the ABI keeps across calls. A file need not name its ABI, but the mask of
+/// a call shows it, and otherwise it is the default for the extensions.
+fn saved_float_bytes(function: &Function) -> i64 {
+    let masks =
+        function.instructions().flat_map(|instruction| &instruction.operands).filter_map(|operand| match operand {
+            Operand::Mask(mask) => Some(function.mask_name(*mask)).filter(|name| name.starts_with("csr_ilp32")),
+            _ => None,
+        });
+    let abi = masks.chain(function.subtarget.abi.as_deref()).next().map(|abi| abi.trim_end_matches("_v"));
+    let has = |extension| abi.map_or_else(|| function.subtarget.has(extension), |abi| abi.ends_with(extension));
+    [("d", 8), ("f", 4)].into_iter().find(|(extension, _)| has(extension)).map_or(0, |(_, bytes)| bytes)
+}
+
 /// What one function's frame must be like.
 #[derive(Clone, Debug)]
 pub struct Convention {
@@ -80,27 +102,37 @@ pub struct Convention {
     pub has_base_pointer: bool,
     /// The bytes at the top of the frame that hold variadic arguments. The frame pointer points below them.
     pub varargs: i64,
+    /// How far sp may drop between two stores, if the function asks for probes.
+    pub probe_size: Option<i64>,
+    /// The registers that belong to the whole program, or do not exist.
+    pub foreign: Vec<Register>,
+    /// Those, and the ones that point into the frame.
     pub reserved: Vec<Register>,
 }
 
 impl Convention {
     pub fn of(function: &Function) -> Self {
-        let subtarget = &function.subtarget;
-        let float = match subtarget.abi.as_deref() {
-            Some(abi) => [("d", 8), ("f", 4)].iter().find(|(end, _)| abi.ends_with(end)).map_or(0, |(_, bytes)| *bytes),
-            None => [("d", 8), ("f", 4)].iter().find(|(name, _)| subtarget.has(name)).map_or(0, |(_, bytes)| *bytes),
-        };
+        let (subtarget, attributes) = (&function.subtarget, &function.attributes);
         let (realigns, has_frame_pointer) = (function.realigns_stack(), function.asks_for_frame_pointer());
         let has_base_pointer = realigns && function.has_variable_sized_objects();
-        let is_reserved = |register: &Register| match *register {
-            Register(0 | 2..=4) => true,
-            Register::FRAME if has_frame_pointer => true,
-            Register::BASE if has_base_pointer => true,
-            Register(number) => number < 32 && subtarget.has(&format!("reserve-x{number}")),
+        let is_foreign = |&Register(number): &Register| {
+            matches!(number, 3 | 4)
+                || (number >= 16 && subtarget.has("e"))
+                || subtarget.has(&format!("reserve-x{number}"))
         };
+        let foreign: Vec<Register> = Register::all().take(32).filter(is_foreign).collect();
+        let pointers = [
+            Some(Register::ZERO),
+            Some(Register::STACK),
+            has_frame_pointer.then_some(Register::FRAME),
+            // With vectors, llc decides only when it lowers the frame.
+            (has_base_pointer || (realigns && subtarget.has("zve32x"))).then_some(Register::BASE),
+        ];
+        let probe_size =
+            attributes.value("stack-probe-size").and_then(|size| size.parse::<u32>().ok()).map_or(4096, i64::from);
         Self {
-            word: if subtarget.triple.starts_with("riscv32") { 4 } else { 8 },
-            float,
+            word: word_bytes(function),
+            float: saved_float_bytes(function),
             realigns,
             has_frame_pointer,
             has_base_pointer,
@@ -109,7 +141,10 @@ impl Convention {
                 .and_then(|size| size.text().parse::<i32>().ok())
                 .unwrap_or(0)
                 .into(),
-            reserved: Register::all().filter(is_reserved).collect(),
+            probe_size: (attributes.value("probe-stack") == Some("inline-asm"))
+                .then(|| (probe_size / STACK_ALIGNMENT).max(1) * STACK_ALIGNMENT),
+            reserved: foreign.iter().copied().chain(pointers.into_iter().flatten()).collect(),
+            foreign,
         }
     }
 
@@ -118,13 +153,7 @@ impl Convention {
         let saved = || [8, 9].into_iter().chain(18..28);
         let integers = std::iter::once(1).chain(saved()).map(|number| (Register(number), self.word));
         let floats = saved().map(|number| (Register(32 + number), self.float));
-        // The user's own reserved registers are global variables.
-        let is_own = |register: Register| {
-            !self.reserved.contains(&register)
-                || (register == Register::FRAME && self.has_frame_pointer)
-                || (register == Register::BASE && self.has_base_pointer)
-        };
-        integers.chain(floats).filter(move |&(register, bytes)| bytes > 0 && is_own(register))
+        integers.chain(floats).filter(|(register, bytes)| *bytes > 0 && !self.foreign.contains(register))
     }
 }
 
@@ -135,9 +164,12 @@ pub fn unusual_frame(function: &Function) -> Option<String> {
     const LIMIT: u64 = 1 << 40;
     let attributes = &function.attributes;
     let mut words = attributes.definition.split('@').next().unwrap_or_default().split(' ');
-    let convention = words.find(|word| word.contains("cc") && !matches!(*word, "ccc" | "fastcc" | "coldcc"));
+    let is_convention =
+        |word: &str| !word.starts_with('%') && (word.ends_with("cc") || word.starts_with("cc") || word.contains("_cc"));
+    let convention = words.find(|word| is_convention(word) && !matches!(*word, "ccc" | "fastcc" | "coldcc"));
     let attribute = ATTRIBUTES.into_iter().find(|name| attributes.has(name) || attributes.value(name).is_some());
-    let stack = function.slots.iter().find_map(|slot| slot.field("stack-id"));
+    let stack =
+        function.slots.iter().filter(|slot| slot.fixed || !slot.is_scalable()).find_map(|slot| slot.field("stack-id"));
     let is_huge = function.max_alignment() > LIMIT
         || function.slots.iter().any(|slot| slot.size > LIMIT || slot.offset.unsigned_abs() > LIMIT);
     let is_embedded =
