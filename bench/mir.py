@@ -11,6 +11,7 @@ from harness import ROOT, Command, arguments, measure, print_table
 
 sys.path.insert(0, str(ROOT / "tools/mir"))
 import corpus
+import pressure
 
 RISCV = corpus.MACHINES["riscv64"].llc
 STILL_ABORTS = """#!/bin/sh
@@ -61,12 +62,15 @@ def main() -> None:
             [*mir, "verify", "--mcpu=gfx950", small],
             ["llc-22", "-mcpu=gfx950", *check, small],
         ),
-        row(
-            f"allocate registers and lower frames in {size}",
-            [*mir, "opt", "--run-pass=regalloc,prologepilog", large],
-            ["llc-22", *RISCV, *lower, large, "-o", "-"],
-        ),
     ]
+    (source := folder / "pressure.c").write_text(pressure.program(1, 14))
+    module = corpus.c_module(source.with_suffix(".bc"), "riscv64", [source])
+    crowded = corpus.stopped(source.with_suffix(".mir"), module, "riscv64", "-stop-before=greedy,1")
+    for job, path in (size, large), ("a seeded program with high pressure", crowded):
+        ours = [*mir, "opt", "--run-pass=regalloc,prologepilog", path]
+        rows.append(
+            row(f"allocate registers and lower frames in {job}", ours, ["llc-22", *RISCV, *lower, path, "-o", "-"])
+        )
     if options.reduce:
         test, source = folder / "test.sh", crash(folder / "crash.mir")
         test.write_text(STILL_ABORTS)

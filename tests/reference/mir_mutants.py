@@ -19,7 +19,7 @@ import walks
 from miscompiles import loosen, miscompile
 
 VERDICTS = {0: "proved", 1: "refuted", 2: "unreadable", 3: "undecided"}
-FLAGS = ("-O2", "-O1 -fno-omit-frame-pointer", "-Os -fstack-clash-protection", "-O2 -march=rv{}gcv_zba")
+FLAGS = ("-O2", "-O1 -fno-omit-frame-pointer", "-Os -fstack-clash-protection", "-O2 -march=rv{}gcv_zba -ffreestanding")
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,8 @@ def try_mutants(options: argparse.Namespace, folder: Path, step: Step, seed: int
     after = corpus.stopped(source.with_suffix(".after"), module, step.machine, f"-stop-after={step.after}", *stress)
 
     def verdict(mir: Path) -> str:
-        return VERDICTS[subprocess.run([options.whydiff, "mir", "validate", before, mir], capture_output=True).returncode]
+        command = options.whydiff, "mir", "validate", before, mir
+        return VERDICTS[subprocess.run(command, capture_output=True).returncode]
 
     expected, mutant, misses = behaviour(step, after), source.with_suffix(".mutant"), []
     originals = after.read_text(), loosen(after.read_text())
@@ -73,8 +74,9 @@ def try_mutants(options: argparse.Namespace, folder: Path, step: Step, seed: int
         # Some that are refuted go to the judge too, to show how much it sees.
         if found == "proved" or (found == "refuted" and counts[found] % 20 == 0):
             seen = behaviour(step, mutant)
-            counts[f"{found} and {'refused by llc' if seen == corpus.UNBUILT else 'alike' if seen == expected else 'different'}"] += 1
-            if found == "proved" and (seen not in (expected, corpus.UNBUILT) or mistake == "cross_mask"):
+            outcome = "refused by llc" if seen == corpus.UNBUILT else "alike" if seen == expected else "different"
+            counts[f"{found} and {outcome}"] += 1
+            if found == "proved" and (outcome == "different" or mistake == "cross_mask"):
                 change = difflib.unified_diff(original.splitlines(), text.splitlines(), n=2, lineterm="")
                 misses.append("\n".join([f"{after.name}, mutant {index} ({mistake}) is proved:", *list(change)[2:30]]))
     return misses

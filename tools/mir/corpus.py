@@ -108,12 +108,24 @@ UNBUILT = b"llc refuses it"
 
 def output(mir: Path, machine: str, *flags: str, is_hosted: bool = False) -> bytes | None:
     """What a RISC-V program prints, or `None` if it fails. Unless it has a `main`, `harness.c` calls its `run`."""
-    code, program, harness = mir.with_name(f"{mir.name}.o"), mir.with_name(f"{mir.name}.elf"), mir.with_name(f"{machine}.o")
+    code, program, harness = (
+        mir.with_name(f"{mir.name}.o"),
+        mir.with_name(f"{mir.name}.elf"),
+        mir.with_name(f"{machine}.o"),
+    )
     llc = ["llc-22", *MACHINES[machine].llc, "-x=mir", "-filetype=obj", "-disable-symbolication", *flags]
     if subprocess.run([*llc, mir, "-o", code], capture_output=True).returncode != 0:
         return UNBUILT
     if not is_hosted and not harness.exists():
-        run(*MACHINES[machine].clang(), "-O1", "-ffreestanding", "-c", Path(__file__).with_name("harness.c"), "-o", harness)
+        run(
+            *MACHINES[machine].clang(),
+            "-O1",
+            "-ffreestanding",
+            "-c",
+            Path(__file__).with_name("harness.c"),
+            "-o",
+            harness,
+        )
     run(*(["riscv64-linux-gnu-gcc", "-static"] if is_hosted else ["ld.lld-22", harness]), code, "-o", program)
     qemu = ["timeout", "60" if is_hosted else "2", f"qemu-{machine}", "-cpu", f"rv{machine[-2:]},v=true", program]
     result = subprocess.run(["prlimit", "--core=0", *qemu], capture_output=True, cwd=mir.parent)

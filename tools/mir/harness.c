@@ -8,7 +8,7 @@
 #define STORE "sw"
 #define LOAD "lw"
 #endif
-#define SAVED ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11\n"
+#define EACH ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11\n"
 
 typedef unsigned long Word;
 
@@ -31,14 +31,20 @@ __attribute__((weak)) Word mix(Word a0, Word a1, Word a2, Word a3, Word a4, Word
   return last(a0 + 3 * a1 + 5 * a2 + 7 * a3 + 9 * a4 + 11 * a5 + 13 * a6 + 15 * a7 + 17 * a8 + 19 * a9 + 21 * a10);
 }
 
-// Takes the seed, and where to put what it sees. Each seed gets another alignment of sp.
-void checked(Word seed, void *into);
-asm(".local state\n .comm state, 32, 8\n checked:\n"
-    "lla t0, state\n" STORE " ra, 0(t0)\n" STORE " a1, 8(t0)\n" STORE " sp, 16(t0)\n"
-    "addi sp, sp, -96\n andi sp, sp, -256\n andi t1, a0, 0xf0\n sub sp, sp, t1\n" STORE " sp, 24(t0)\n" SAVED
-    "li s\\n, 0x1234567 * (\\n + 1)\n fcvt.d.w fs\\n, s\\n\n fsqrt.d fs\\n, fs\\n\n fsd fs\\n, 8 * \\n(sp)\n"
-    "not s\\n, s\\n\n .endr\n call run\n lla t0, state\n" LOAD " a1, 8(t0)\n" LOAD " t1, 24(t0)\n" SAVED STORE
-    " s\\n, 8 * \\n(a1)\n fsd fs\\n, 96 + 8 * \\n(a1)\n fld ft0, 8 * \\n(t1)\n fsd ft0, 192 + 8 * \\n(a1)\n .endr\n" STORE
-    " a0, 288(a1)\n sub t1, t1, sp\n" STORE " t1, 296(a1)\n" LOAD " ra, 0(t0)\n" LOAD " sp, 16(t0)\n ret\n"
-    ".globl _start\n _start:\n .irp n, 0,1,2,3,4,5,6,7,8,9,10,11\n li a0, 977 * \\n\n lla a1, seen + 304 * \\n\n"
-    "call checked\n .endr\n li a0, 1\n lla a1, seen\n li a2, 304 * 12\n li a7, 64\n ecall\n li a0, 0\n li a7, 93\n ecall");
+// `checked` takes a seed, and where to put what it sees. Each seed gets another alignment of sp.
+asm(".local state\n .comm state, 32, 8\n"
+    "checked:\n lla t0, state\n" STORE " ra, 0(t0)\n" STORE " a1, 8(t0)\n" STORE " sp, 16(t0)\n"
+    "addi sp, sp, -96\n andi sp, sp, -256\n andi t1, a0, 0xf0\n sub sp, sp, t1\n" STORE " sp, 24(t0)\n"
+    // Known values go into the callee-saved registers and the caller's frame.
+    EACH "li s\\n, 0x1234567 * (\\n + 1)\n fcvt.d.w fs\\n, s\\n\n fsqrt.d fs\\n, fs\\n\n fsd fs\\n, 8 * \\n(sp)\n"
+    "not s\\n, s\\n\n .endr\n"
+    "call run\n lla t0, state\n" LOAD " a1, 8(t0)\n" LOAD " t1, 24(t0)\n"
+    // What is left of them goes into `seen`.
+    EACH STORE " s\\n, 8 * \\n(a1)\n fsd fs\\n, 96 + 8 * \\n(a1)\n"
+    "fld ft0, 8 * \\n(t1)\n fsd ft0, 192 + 8 * \\n(a1)\n .endr\n"
+    "sub t1, t1, sp\n" STORE " a0, 288(a1)\n" STORE " t1, 296(a1)\n" LOAD " ra, 0(t0)\n" LOAD " sp, 16(t0)\n ret\n");
+
+// Tries twelve seeds, writes `seen`, and exits.
+asm(".globl _start\n _start:\n" EACH "li a0, 977 * \\n\n lla a1, seen + 304 * \\n\n call checked\n .endr\n"
+    "li a0, 1\n lla a1, seen\n li a2, 304 * 12\n li a7, 64\n ecall\n"
+    "li a0, 0\n li a7, 93\n ecall");

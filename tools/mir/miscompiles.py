@@ -10,7 +10,14 @@ NUMBER = r"(?<=, )-?\d+(?=,|$| ::)"
 SLOT = r"%stack\.\d+\b(?!\.)"
 # What allocation and frame lowering add or change.
 PASS_WORK = rf"COPY|SI_SPILL|SI_RESTORE|frame-|{SLOT}|\$x[289]\b|LUI|_MOV_B"
-WIDTHS = ({"SD", "SW", "SH"}, {"LD", "LW", "LWU", "LH"}, {"FSD", "FSW"}, {"FLD", "FLW"}, {"ADD", "SUB"}, {"ADDI", "ADDIW"})
+WIDTHS = (
+    {"SD", "SW", "SH"},
+    {"LD", "LW", "LWU", "LH"},
+    {"FSD", "FSW"},
+    {"FLD", "FLW"},
+    {"ADD", "SUB"},
+    {"ADDI", "ADDIW"},
+)
 
 
 def kind(register: str) -> str:

@@ -78,7 +78,9 @@ def function(chance: random.Random, name: str, frame: str, depth: int = 3) -> st
 
 def alone(seed: int) -> str:
     """One small function, `run`, for `harness.c` to call."""
-    return f"{VECTORS}{MIX}, last(unsigned long);\n{function(random.Random(seed), 'run', FRAMES[seed % len(FRAMES)], 1)}"
+    return (
+        f"{VECTORS}{MIX}, last(unsigned long);\n{function(random.Random(seed), 'run', FRAMES[seed % len(FRAMES)], 1)}"
+    )
 
 
 def program(seed: int, functions: int) -> str:

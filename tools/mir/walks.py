@@ -22,7 +22,12 @@ def step(line: str, values: dict[str, int], trace: list[int]) -> None:
     assert opcode, line
     name, operands = opcode[0], rest[opcode.end() :].split(",")
     written = [cell for result in OPERAND.findall(results) for cell in cells(result)]
-    words = [word for operand in operands if not re.search("undef|implicit-def", operand) for word in OPERAND.findall(operand)]
+    words = [
+        word
+        for operand in operands
+        if not re.search("undef|implicit-def", operand)
+        for word in OPERAND.findall(operand)
+    ]
 
     def read(places: list[str]) -> list[int]:
         return [values.get(place, hash(place)) for place in places]
@@ -46,8 +51,13 @@ def step(line: str, values: dict[str, int], trace: list[int]) -> None:
         return
     inputs = [cell for word in words if word != "$exec" or name.startswith("S_") for cell in cells(word)]
     result = hash((name, *read(inputs)))
-    written += [cell for operand in operands if "implicit-def" in operand for cell in cells(OPERAND.findall(operand)[0])]
-    values.update({cell: hash((result, position)) for position, cell in enumerate(written)})
+    written += [
+        cell for operand in operands if "implicit-def" in operand for cell in cells(OPERAND.findall(operand)[0])
+    ]
+    # The low half of a 64-bit sum does not depend on the addend's high half, which LLVM may leave undefined.
+    is_sum = name.startswith("V_MAD_U64_U32") and "gpr" in operands[2]
+    low = hash((name, *read(inputs[:-2]))) if is_sum else result
+    values.update({cell: hash((result if position else low, position)) for position, cell in enumerate(written)})
     if EFFECTS.search(name):
         trace.append(result)
 

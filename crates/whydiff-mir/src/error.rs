@@ -84,6 +84,9 @@ pub enum ReadError {
     /// There is no YAML document in it.
     #[error("not Machine IR: no line starts a document with `---`")]
     NotMachineIr,
+    /// Its lines end as on a classic Mac.
+    #[error("its lines end in CR alone; convert them to LF")]
+    CarriageReturns,
     /// Nothing says what the target is.
     #[error("neither a module nor a RUN line names the target; give it with --mtriple")]
     NoTarget,

@@ -4,12 +4,14 @@ macro_rules! indexes {
     ($name:ident: $($container:ty),*) => {$(
         impl<T> std::ops::Index<$name> for $container {
             type Output = T;
+            #[inline]
             fn index(&self, id: $name) -> &T {
                 &self[usize::from(id)]
             }
         }
 
         impl<T> std::ops::IndexMut<$name> for $container {
+            #[inline]
             fn index_mut(&mut self, id: $name) -> &mut T {
                 &mut self[usize::from(id)]
             }
@@ -24,12 +26,14 @@ macro_rules! ids {
         pub struct $name(pub $raw);
 
         impl From<usize> for $name {
+            #[inline]
             fn from(index: usize) -> Self {
                 Self(index as $raw)
             }
         }
 
         impl From<$name> for usize {
+            #[inline]
             fn from(id: $name) -> usize {
                 id.0 as usize
             }

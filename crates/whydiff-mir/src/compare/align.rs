@@ -15,6 +15,8 @@ use super::{Hunk, Side};
 use crate::numbered::Space;
 
 const CONTEXT: usize = 2;
+/// The histogram algorithm aligns code best, but its time can grow with the square of the length.
+const LONGEST_FOR_HISTOGRAM: usize = 2000;
 
 /// The two sequences as one: each item is a position in the old, in the new, or in both.
 pub fn merge<T: Eq + Hash + Default>(
@@ -24,7 +26,8 @@ pub fn merge<T: Eq + Hash + Default>(
     let mut input = InternedInput::default();
     input.update_before(old);
     input.update_after(new);
-    let mut diff = Diff::compute(Algorithm::Histogram, &input);
+    let is_short = input.before.len().min(input.after.len()) <= LONGEST_FOR_HISTOGRAM;
+    let mut diff = Diff::compute(if is_short { Algorithm::Histogram } else { Algorithm::Myers }, &input);
     diff.postprocess_no_heuristic(&input);
     let (mut old, mut new, mut merged) = (0, 0, Vec::new());
     while old < input.before.len() || new < input.after.len() {

@@ -29,6 +29,9 @@ fn leading_comments(text: &str) -> &str {
 impl<'a> Documents<'a> {
     pub fn split(text: &'a str) -> Result<Self, ReadError> {
         let bytes = text.as_bytes();
+        if !text.contains('\n') && text.contains('\r') {
+            return Err(ReadError::CarriageReturns);
+        }
         let first = text.len() - text.trim_start_matches('\u{feff}').len();
         let line_end = |at: usize| memchr::memchr(b'\n', &bytes[at..]).map_or(text.len(), |newline| at + newline + 1);
         let is_marker = |&at: &usize| {

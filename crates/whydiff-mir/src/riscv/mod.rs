@@ -77,8 +77,8 @@ pub fn word_bytes(function: &Function) -> i64 {
     if function.subtarget.triple.starts_with("riscv32") { 4 } else { 8 }
 }
 
-/// How many bytes of a floating-point register the ABI keeps across calls. A file need not name its ABI, but the mask of
-/// a call shows it, and otherwise it is the default for the extensions.
+/// How many bytes of a floating-point register the ABI keeps across calls. A file need not name its ABI, but the mask
+/// of a call shows it, and otherwise it is the default for the extensions.
 fn saved_float_bytes(function: &Function) -> i64 {
     let masks =
         function.instructions().flat_map(|instruction| &instruction.operands).filter_map(|operand| match operand {

@@ -147,7 +147,7 @@ fn scalable_vectors_are_reached_whatever_their_length() {
     let before = crowded("+v", 32)
         .replace("size: 8, alignment: 8", "size: 24, alignment: 8, stack-id: scalable-vector")
         .replace("SD $x5, %stack.0, 0", "$v8_v9_v10 = PseudoVRELOAD3_M1 %stack.0\n    VS1R_V $v9, %stack.0");
-    for attributes in ["", "\"frame-pointer\"=\"all\"", "\"stackrealign\""] {
+    for attributes in ["", "\"frame-pointer\"=\"all\"", "\"stackrealign\"", "\"probe-stack\"=\"inline-asm\""] {
         proved(&with_attributes(attributes, &before), "prologepilog");
     }
     let after = proved(&before, "prologepilog");

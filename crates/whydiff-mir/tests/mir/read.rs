@@ -73,6 +73,7 @@ fn other_line_ends_and_a_byte_order_mark_read_alike() {
     let saved = format!("\u{feff}{}", RICH.replace('\n', "\r\n"));
     assert_eq!(print(&saved).replace('\r', ""), RICH);
     assert_eq!(verify(&saved, &TargetOptions::default()).unwrap(), []);
+    assert!(verify(&RICH.replace('\n', "\r"), &TargetOptions::default()).unwrap_err().to_string().contains("CR alone"));
 }
 
 #[test]

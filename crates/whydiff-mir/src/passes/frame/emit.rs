@@ -1,7 +1,7 @@
 //! Writing RISC-V instructions.
 
 use super::layout::{Frame, Location};
-use super::probes::Pages;
+use super::probes::Descent;
 use crate::ids::SlotId;
 use crate::model::{Function, Instruction, Memory, Operand, RegFlags, Symbolic};
 use crate::passes::physical;
@@ -23,7 +23,7 @@ pub enum Item<'a> {
         operand: usize,
         address: Location,
     },
-    ProbeLoop(Pages),
+    ProbeLoop(Descent),
 }
 
 pub fn read<'a>(register: Register) -> Operand<'a> {

@@ -70,11 +70,11 @@ fn written_registers(function: &Function, convention: &Convention) -> Registers 
         convention.has_frame_pointer.then_some([Register::RETURN_ADDRESS, Register::FRAME]).into_iter().flatten(),
     );
     written.extend(convention.has_base_pointer.then_some(Register::BASE));
-    // Moving sp over vectors takes a scratch register, so one is saved if all the others may be live.
+    // Moving sp over vectors takes two scratch registers, so two are saved if all the others may be live.
     let has_vectors = function.slots.iter().any(|slot| slot.is_scalable());
-    written.extend(
-        (has_vectors && function.blocks.iter().any(|block| block.live_ins.len() >= 14)).then_some(Register(18)),
-    );
+    if has_vectors && function.blocks.iter().any(|block| block.live_ins.len() >= 14) {
+        written.extend([Register(18), Register(19)]);
+    }
     written
 }
 
@@ -183,7 +183,7 @@ impl Frame {
                 || ["uwtable", "personality", "!dbg"].iter().any(|word| attributes.has(word)),
             probe_size: convention
                 .probe_size
-                .filter(|&page| is_dynamic || size + alignment - STACK_ALIGNMENT.min(alignment) > page),
+                .filter(|&page| is_dynamic || has_vectors || size + alignment - STACK_ALIGNMENT.min(alignment) > page),
             convention,
             saves,
             untouched,

@@ -1,8 +1,10 @@
 //! Lowering sp in steps, with a store after each, so that it cannot jump over the guard page.
 
 use super::emit::{Emitter, Item, def, read};
+use super::layout::Location;
 use crate::ids::BlockId;
 use crate::model::{Block, Function, LiveIn, Operand, RegFlags, Successor};
+use crate::passes::Refusal;
 use crate::riscv::{Register, STACK_ALIGNMENT};
 use crate::target::Traits;
 
@@ -11,7 +13,13 @@ const SP: Register = Register::STACK;
 /// As in llc, a prologue with more steps has a loop.
 const MOST_UNROLLED: i64 = 4;
 
-/// Whole pages by which sp drops.
+/// How far a loop lowers sp.
+#[derive(Clone, Copy)]
+pub enum Descent {
+    Pages(Pages),
+    Vectors(Location),
+}
+
 #[derive(Clone, Copy)]
 pub struct Pages {
     count: i64,
@@ -27,7 +35,7 @@ impl Emitter<'_, '_> {
         if let Some(size) = self.frame.probe_size {
             let pages = Pages { count: amount / size, size, depth };
             match pages.count > MOST_UNROLLED && !self.flags.is_empty() {
-                true => self.items.push(Item::ProbeLoop(pages)),
+                true => self.items.push(Item::ProbeLoop(Descent::Pages(pages))),
                 false => self.probe_in_line(pages, |emitter| emitter.add(SP, SP, -size, STACK_ALIGNMENT)),
             }
             rest %= size;
@@ -58,24 +66,40 @@ impl Emitter<'_, '_> {
     }
 
     /// The loop stays inside its block until `split_loops`. Without two scratch registers it is written out.
-    pub fn probe_in_loop(&mut self, pages: Pages, scratch: Option<[Register; 2]>) {
+    pub fn probe_in_loop(&mut self, descent: Descent, scratch: Option<[Register; 2]>) -> Result<(), Refusal> {
         self.flags = "frame-setup";
+        let note = |emitter: &mut Self, base| match descent {
+            Descent::Pages(Pages { count, size, depth: Some(depth) }) => {
+                emitter.cfi(format!("def_cfa {base}, {}", depth + count * size))
+            }
+            Descent::Pages(_) => {}
+            Descent::Vectors(_) => emitter.note_vectors(base),
+        };
+        match (descent, scratch) {
+            (Descent::Pages(pages), Some([end, step])) => {
+                self.add_with(end, SP, -pages.count * pages.size, end);
+                self.load_number(step, pages.size);
+            }
+            // Their area is known only to be a multiple of the stack's alignment.
+            (Descent::Vectors(bottom), Some([end, step])) => {
+                self.load_distance(end, bottom, step);
+                self.emit("SUB", vec![def(end), read(SP), read(end)]);
+                self.add(step, Register::ZERO, STACK_ALIGNMENT, 1);
+            }
+            (Descent::Pages(pages), None) => {
+                self.probe_in_line(pages, |emitter| emitter.add_in_steps(SP, SP, -pages.size, STACK_ALIGNMENT))
+            }
+            (Descent::Vectors(_), None) => return Err("scalable vectors with no register to spare".into()),
+        }
         if let Some([end, step]) = scratch {
-            let amount = pages.count * pages.size;
-            let note = |emitter: &mut Self, base| {
-                pages.depth.into_iter().for_each(|depth| emitter.cfi(format!("def_cfa {base}, {}", depth + amount)));
-            };
-            self.add_with(end, SP, -amount, end);
             note(self, end);
-            self.load_number(step, pages.size);
             self.emit("SUB", vec![def(SP), read(SP), read(step)]);
             self.probe();
             self.emit("BNE", vec![read(SP), read(end), Operand::Block(BlockId(0))]);
             note(self, SP);
-        } else {
-            self.probe_in_line(pages, |emitter| emitter.add_in_steps(SP, SP, -pages.size, STACK_ALIGNMENT));
         }
         self.flags = "";
+        Ok(())
     }
 }
 

@@ -287,12 +287,12 @@ impl<'a> Scavenger<'_, 'a> {
         }
         match (item, plan.scratch) {
             (Item::Plain(instruction), _) => self.emitter.items.push(Item::Plain(instruction)),
-            (Item::ProbeLoop(pages), _) => {
+            (Item::ProbeLoop(descent), _) => {
                 // llc takes these two, even where they are live.
                 let mut free: Vec<Register> =
                     self.integers.iter().copied().filter(|&each| !self.live[index].contains(each)).collect();
                 free.sort_by_key(|register| !matches!(register.0, 6 | 7));
-                self.emitter.probe_in_loop(pages, free.first_chunk().copied());
+                self.emitter.probe_in_loop(descent, free.first_chunk().copied())?;
             }
             (Item::Add { to, from, flags, annotations }, scratch) => {
                 (self.emitter.flags, self.emitter.annotations) = (flags, annotations);

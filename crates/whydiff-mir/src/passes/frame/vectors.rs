@@ -2,6 +2,7 @@
 
 use super::emit::{Emitter, Item, def, imm, kill, read};
 use super::layout::{Location, align_up};
+use super::probes::Descent;
 use crate::model::{Function, Instruction, RegFlags};
 use crate::passes::{Refusal, physical};
 use crate::riscv::{Register, STACK_ALIGNMENT, Segments, TIMES_VECTOR_BYTES, fits_immediate, vector_lengths};
@@ -10,9 +11,6 @@ use crate::riscv::{Register, STACK_ALIGNMENT, Segments, TIMES_VECTOR_BYTES, fits
 pub fn lay_out(function: &mut Function) -> Result<bool, Refusal> {
     if !function.slots.iter().any(|slot| slot.is_scalable()) {
         return Ok(false);
-    }
-    if function.attributes.value("probe-stack").is_some() {
-        return Err("stack probes over scalable vectors".into());
     }
     // An offset counts eighths of a register, which has at least `least` bytes.
     let (least, mut depth) = (1 << vector_lengths(function).start(), 0);
@@ -37,20 +35,28 @@ impl<'a> Emitter<'_, 'a> {
         let (frame, to) = (self.frame, Register::STACK);
         let Some(area) = frame.vectors else { return };
         let from = Location { base: to, bytes: 0, vectors: direction * area.registers };
+        if direction < 0 && frame.probe_size.is_some() {
+            return self.items.push(Item::ProbeLoop(Descent::Vectors(from)));
+        }
         self.items.push(Item::Add { to, from, flags: self.flags, annotations: "" });
-        if frame.convention.has_frame_pointer {
-            return;
+        if direction < 0 {
+            self.note_vectors(to);
+        } else if !frame.convention.has_frame_pointer {
+            self.cfi(format!("def_cfa {to}, {}", frame.size));
         }
-        if direction > 0 {
-            return self.cfi(format!("def_cfa {to}, {}", frame.size));
-        }
+    }
+
+    /// Tells an unwinder that `base` is at the bottom of the frame.
+    pub fn note_vectors(&mut self, base: Register) {
+        let frame = self.frame;
+        let Some(area) = frame.vectors.filter(|_| !frame.convention.has_frame_pointer) else { return };
         // `DW_OP_consts`, with a number that is not negative.
         let number = |value: i64| {
             let last = (1..).find(|groups| value >> (7 * groups - 1) == 0).unwrap_or(1) - 1;
             let groups = (0..=last).map(move |group| (value >> (7 * group) & 0x7f) as u8 | u8::from(group < last) << 7);
             std::iter::once(0x11).chain(groups)
         };
-        let mut steps = vec![0x72, 0];
+        let mut steps = vec![0x70 + base.0, 0];
         steps.extend(
             number(frame.size).chain([0x22]).chain(number(area.registers)).chain(TIMES_VECTOR_BYTES).chain([0x22]),
         );

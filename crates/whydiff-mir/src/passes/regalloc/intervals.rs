@@ -144,7 +144,7 @@ impl Intervals {
         for (instruction, at) in code.filter(|(instruction, _)| instruction.role != Role::Debug) {
             for (index, operand) in instruction.operands.iter().enumerate() {
                 if let Operand::Mask(mask) = operand {
-                    matrix.calls.entry(*mask).or_default().push(4 * at + 2);
+                    matrix.add_call(*mask, 4 * at + 2);
                 }
                 let Some((operand, register)) =
                     operand.reg().and_then(|operand| Some((operand, operand.virtual_register()?)))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use fixedbitset::FixedBitSet;
 
 use super::intervals::{Point, Span};
 use crate::dataflow::each_cell;
@@ -18,28 +18,68 @@ pub enum Owner {
     Piece(usize),
 }
 
+/// Up to this many points, looking at each is faster than a search.
+const SHORT_SPAN: Point = 2048;
+
+#[derive(Default)]
+struct Timeline {
+    /// By start: the end and the owner. They never overlap.
+    owners: BTreeMap<Point, (Point, Owner)>,
+    taken: FixedBitSet,
+}
+
+impl Timeline {
+    fn insert(&mut self, start: Point, end: Point, owner: Owner) {
+        self.owners.insert(start, (end, owner));
+        if self.taken.len() < end as usize {
+            self.taken.grow((end as usize).next_power_of_two());
+        }
+        self.taken.insert_range(start as usize..end as usize);
+    }
+
+    fn remove(&mut self, start: Point) {
+        if let Some((end, _)) = self.owners.remove(&start) {
+            self.taken.remove_range(start as usize..end as usize);
+        }
+    }
+
+    fn collides(&self, span: &Span) -> bool {
+        if span.end - span.start > SHORT_SPAN {
+            return self.owners.range(..span.end).next_back().is_some_and(|(_, (end, _))| *end > span.start);
+        }
+        let end = self.taken.len().min(span.end as usize);
+        (span.start as usize) < end && self.taken.contains_any_in_range(span.start as usize..end)
+    }
+}
+
 pub struct Matrix {
     registers: &'static Registers,
-    /// For each unit, by start: the end and the owner. They never overlap.
-    units: Vec<BTreeMap<Point, (Point, Owner)>>,
+    units: Vec<Timeline>,
     /// The calls with each mask, in order.
-    pub calls: HashMap<MaskId, Vec<Point>>,
+    calls: Vec<(MaskId, Vec<Point>)>,
 }
 
 impl Matrix {
     pub fn new(registers: &'static Registers) -> Self {
-        Self { registers, units: Vec::new(), calls: HashMap::default() }
+        Self { registers, units: Vec::new(), calls: Vec::new() }
     }
 
-    fn unit_mut(&mut self, unit: Unit) -> &mut BTreeMap<Point, (Point, Owner)> {
+    pub fn add_call(&mut self, mask: MaskId, at: Point) {
+        match self.calls.iter_mut().find(|(known, _)| *known == mask) {
+            Some((_, calls)) => calls.push(at),
+            None => self.calls.push((mask, vec![at])),
+        }
+    }
+
+    fn unit_mut(&mut self, unit: Unit) -> &mut Timeline {
         if self.units.len() <= usize::from(unit) {
-            self.units.resize_with(usize::from(unit) + 1, BTreeMap::new);
+            self.units.resize_with(usize::from(unit) + 1, Timeline::default);
         }
         &mut self.units[unit]
     }
 
     pub fn fix(&mut self, unit: Unit, start: Point, end: Point) {
-        self.unit_mut(unit).insert(start, (end, Owner::Fixed));
+        self.unit_mut(unit).insert(start, end, Owner::Fixed);
     }
 
     fn cells(&self, register: PhysReg, spans: &[Span]) -> impl Iterator<Item = (Unit, Span)> {
@@ -52,13 +92,13 @@ impl Matrix {
 
     pub fn insert(&mut self, register: PhysReg, spans: &[Span], owner: Owner) {
         for (unit, span) in self.cells(register, spans).collect::<Vec<_>>() {
-            self.unit_mut(unit).insert(span.start, (span.end, owner));
+            self.unit_mut(unit).insert(span.start, span.end, owner);
         }
     }
 
     pub fn remove(&mut self, register: PhysReg, spans: &[Span]) {
         for (unit, span) in self.cells(register, spans).collect::<Vec<_>>() {
-            self.unit_mut(unit).remove(&span.start);
+            self.unit_mut(unit).remove(span.start);
         }
     }
 
@@ -75,7 +115,7 @@ impl Matrix {
     pub fn occupants(&self, register: PhysReg, spans: &[Span]) -> impl Iterator<Item = Owner> {
         let others = self.cells(register, spans).flat_map(|(unit, span)| {
             let earlier =
-                self.units.get(usize::from(unit)).into_iter().flat_map(move |unit| unit.range(..span.end).rev());
+                self.units.get(usize::from(unit)).into_iter().flat_map(move |unit| unit.owners.range(..span.end).rev());
             earlier.take_while(move |(_, (end, _))| *end > span.start).map(|(_, (_, owner))| *owner)
         });
         self.is_clobbered(register, spans).then_some(Owner::Fixed).into_iter().chain(others)
@@ -85,9 +125,7 @@ impl Matrix {
     pub fn is_free(&self, register: PhysReg, spans: &[Span]) -> bool {
         for (cell, unit) in self.registers.units(register).enumerate() {
             let Some(taken) = self.units.get(usize::from(unit)) else { continue };
-            let collides =
-                |span: &Span| taken.range(..span.end).next_back().is_some_and(|(_, (end, _))| *end > span.start);
-            if spans.iter().any(|span| span.cells >> cell & 1 != 0 && collides(span)) {
+            if spans.iter().any(|span| span.cells >> cell & 1 != 0 && taken.collides(span)) {
                 return false;
             }
         }

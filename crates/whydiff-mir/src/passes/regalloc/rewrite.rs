@@ -14,6 +14,9 @@ use crate::passes::{Refusal, physical};
 use crate::target::{Arch, Role, Traits};
 use crate::yaml::{self, Entry, Node};
 
+/// How many of the newest slots a register may try to share, so that the search stays linear.
+const SHARED_SLOTS: usize = 256;
+
 /// The new code, which no longer borrows the old.
 pub struct Rewritten<'a> {
     blocks: Vec<(Vec<Instruction<'a>>, Vec<LiveIn>)>,
@@ -86,9 +89,8 @@ impl<'a> Allocator<'_, 'a> {
                     .iter()
                     .all(|&(start, end)| taken.range(..end).next_back().is_none_or(|(_, &until)| until <= start))
             };
-            let index = slots
-                .iter()
-                .position(|(kind, taken)| shares && *kind == code && is_clear(taken))
+            let index = (slots.len().saturating_sub(SHARED_SLOTS)..slots.len())
+                .find(|&index| shares && slots[index].0 == code && is_clear(&slots[index].1))
                 .unwrap_or_else(|| {
                     slots.push((code.clone(), BTreeMap::new()));
                     slots.len() - 1

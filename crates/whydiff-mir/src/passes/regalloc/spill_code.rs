@@ -11,6 +11,11 @@ pub fn riscv_access(function: &Function, model: PhysReg) -> Option<(&'static str
     match (name.as_bytes()[0], name.split_once('_').map(|(_, width)| width)) {
         (b'x', None) if crate::riscv::word_bytes(function) == 4 => Some(("SW", "LW", 4)),
         (b'x', None) => Some(("SD", "LD", 8)),
+        (b'x', Some("w")) => Some(("SW_INX", "LW_INX", 4)),
+        (b'x', Some("h")) => Some(("SH_INX", "LH_INX", 2)),
+        (b'x', Some(_)) if crate::riscv::word_bytes(function) == 4 => {
+            Some(("PseudoRV32ZdinxSD", "PseudoRV32ZdinxLD", 8))
+        }
         (b'f', Some("d")) => Some(("FSD", "FLD", 8)),
         (b'f', Some("f")) => Some(("FSW", "FLW", 4)),
         (b'f', Some("h")) => Some(("FSH", "FLH", 2)),

@@ -110,15 +110,25 @@ impl Allocator<'_, '_> {
                 && !(self.function.target().arch == Arch::Amdgpu && changes_mask()))
     }
 
-    /// The piece that `register` can be for the occurrences that `is_open` marks, and what it saves.
-    fn grow(&self, life: &Life, register: PhysReg, is_open: &[bool]) -> Option<(f32, Piece)> {
+    /// Which of the open occurrences `register` is free for, and the most that serving them could save.
+    fn fits(&self, life: &Life, register: PhysReg, is_open: &[bool]) -> (Vec<bool>, f32) {
+        let is_free = |(&(start, end), &is_open): (&(Point, Point), &bool)| {
+            is_open && self.matrix.is_free(register, &[Span { start, end, cells: life.cells }])
+        };
+        let fits: Vec<bool> = life.reaches.iter().zip(is_open).map(is_free).collect();
+        let served = self.intervals.of[life.owner].occurrences.iter().zip(&fits).filter(|(_, fits)| **fits);
+        let reads = served
+            .clone()
+            .filter(|(each, _)| each.reads)
+            .map(|(each, _)| self.intervals.frequencies[each.block].sqrt());
+        let most = if served.count() > 1 { reads.sum() } else { 0.0 };
+        (fits, most)
+    }
+
+    /// The piece that `register` can be for the occurrences that it `fits`, and what it saves.
+    fn grow(&self, life: &Life, register: PhysReg, fits: &[bool]) -> Option<(f32, Piece)> {
         let &Life { owner, cells, ref stretches, ref reaches } = life;
         let occurrences = &self.intervals.of[owner].occurrences;
-        let fits = |index: usize| {
-            self.matrix.is_free(register, &[Span { start: reaches[index].0, end: reaches[index].1, cells }])
-        };
-        let fits: Vec<bool> = (0..occurrences.len()).map(|index| is_open[index] && fits(index)).collect();
-        fits.iter().filter(|fits| **fits).nth(1)?;
 
         // Where in its block the value was last put in the register before `end`; the block's start if it never was.
         let last_put = |stretch: &Stretch, before: usize, end: Point| {
@@ -267,8 +277,13 @@ impl Allocator<'_, '_> {
             let mut best: Option<(f32, Piece)> = None;
             for (bound, candidate) in &mut candidates {
                 let to_beat = best.as_ref().map_or(0.0, |best| best.0);
+                if *bound <= to_beat {
+                    continue;
+                }
+                let (fits, most) = self.fits(&life, *candidate, &is_open);
+                *bound = bound.min(most);
                 if *bound > to_beat {
-                    let grown = self.grow(&life, *candidate, &is_open);
+                    let grown = self.grow(&life, *candidate, &fits);
                     *bound = grown.as_ref().map_or(0.0, |grown| grown.0);
                     best = if *bound > to_beat { grown } else { best };
                 }

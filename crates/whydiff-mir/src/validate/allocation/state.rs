@@ -3,8 +3,11 @@
 use super::program::Program;
 use super::{Bits, Formula, Place, WHOLE};
 
-/// A cell of a formula's result, and the places that hold its inputs.
-pub type Recipe = ((Formula, u8), Vec<(Place, Bits)>);
+/// A cell of a formula's result.
+pub type Cell = (Formula, u8);
+
+/// With the places that hold the formula's inputs.
+pub type Recipe = (Cell, Vec<(Place, Bits)>);
 
 /// What is known of one place of the old function.
 #[derive(Clone, Debug, PartialEq, Eq)]

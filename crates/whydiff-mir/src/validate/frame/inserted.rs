@@ -3,10 +3,10 @@
 use super::Prover;
 use super::layout::{Address, Base};
 use super::state::{Saved, State, Value, WHOLE};
-use crate::model::{Function, Instruction, Operand, RegFlags};
+use crate::model::{Function, Instruction, Operand};
 use crate::riscv::Register;
 use crate::target::Role;
-use crate::validate::{MISLEADS, Proof, Stop, refuted, undecided};
+use crate::validate::{Proof, Stop, refuted};
 
 pub fn register(instruction: &Instruction, index: usize) -> Option<Register> {
     let mut registers = Register::within(instruction.reg(index)?.physical()?);
@@ -32,7 +32,7 @@ const ARITHMETIC: [&str; 15] = [
 ];
 
 /// The bytes that a scalar load or store moves.
-fn access_size(opcode: &str) -> Option<i64> {
+pub fn access_size(opcode: &str) -> Option<i64> {
     match opcode {
         "SD" | "LD" | "FSD" | "FLD" => Some(8),
         "SW" | "LW" | "FSW" | "FLW" => Some(4),
@@ -155,32 +155,6 @@ impl<'a> Prover<'_, 'a> {
         Ok(true)
     }
 
-    /// `verify` knows nothing of extensions, and a flag can make LLVM drop a COPY.
-    fn check_form(&self, instruction: &Instruction) {
-        let (has, is_wide) = (|extension| self.old.subtarget.has(extension), self.convention.word == 8);
-        let exists = match self.new.opcode_name(instruction.opcode) {
-            "SD" | "LD" | "ADDIW" => is_wide,
-            "FMV_D_X" | "FMV_X_D" => is_wide && has("d"),
-            "FMV_W_X" | "FMV_X_W" => has("f"),
-            "SH1ADD" | "SH2ADD" | "SH3ADD" => has("zba"),
-            "BSETI" => has("zbs"),
-            "MUL" => has("zmmul"),
-            "PseudoReadVLENB" => has("zve32x"),
-            _ => true,
-        };
-        if !exists {
-            self.doubt(|| {
-                format!("the target lacks the instruction `{}`; --mattr adds extensions", instruction.source)
-            });
-        }
-        let is_copy = instruction.role == Role::Copy;
-        if instruction.regs().any(|operand| {
-            operand.has(RegFlags::UNDEF | RegFlags::DEAD) && (is_copy || operand.has(RegFlags::IMPLICIT))
-        }) {
-            self.doubt(|| format!("{MISLEADS}: `{}` calls a register dead", instruction.source));
-        }
-    }
-
     /// A step in rounding the bottom of the frame down: one AND, or a shift right and then left.
     fn realignment(&self, opcode: &str, input: Address, immediate: i64) -> Option<Address> {
         let is_bottom = input == Address::ENTRY.plus(-self.layout.size);
@@ -227,37 +201,6 @@ impl<'a> Prover<'_, 'a> {
         state.saved.retain(|other| other.address != saved.address);
         state.spoil(at, |other| layout.may_overlap(range, (other.address, other.size)));
         state.saved.extend((!is_probe).then_some(saved));
-        Ok(())
-    }
-
-    /// Runs the first and the last round of a probe loop; the others lie between them.
-    pub(super) fn probe(&self, [lower, store, branch]: [&Instruction<'a>; 3], state: &mut State<'a>) -> Proof<'a> {
-        let known = |instruction, index| state.get(register(instruction, index)?).address;
-        let is_sp = |instruction, index| register(instruction, index) == Some(Register::STACK);
-        let is_usual = self.new.opcode_name(lower.opcode) == "SUB"
-            && [(lower, 0), (lower, 1), (store, 1), (branch, 0)].into_iter().all(|(each, index)| is_sp(each, index))
-            && !is_sp(branch, 1)
-            && register(store, 0) == Some(Register::ZERO)
-            && store.imm(2) == Some(0)
-            && access_size(self.new.opcode_name(store.opcode)).is_some()
-            && !state.uses_objects;
-        let step = known(lower, 2).and_then(Address::as_constant).filter(|&step| step > 0 && is_usual);
-        let (Some(step), Some(start), Some(end)) = (step, known(lower, 1), known(branch, 1)) else {
-            return undecided(format!("the loop that ends in `{}` is not modelled", branch.source));
-        };
-        let distance = start.offset.saturating_sub(end.offset);
-        if start.base != end.base || distance <= 0 || distance % step != 0 {
-            return refuted(
-                branch.source,
-                format!("an end that sp reaches from {start} in steps of {step}"),
-                end.to_string(),
-            );
-        }
-        for from in [start, end.plus(step)] {
-            state.registers[Register::STACK.index()].address = Some(from);
-            self.inserted(lower, state)?;
-            self.inserted(store, state)?;
-        }
         Ok(())
     }
 }

@@ -8,9 +8,11 @@
 //! It takes for granted what the old function promises: accesses stay within their objects, and a dynamic `alloca`
 //! sets sp to an aligned value no higher than one that it read.
 
+mod claims;
 mod inserted;
 mod layout;
 mod paired;
+mod probes;
 mod segments;
 mod stack;
 mod state;
@@ -22,17 +24,17 @@ use super::shape::{fixpoint, same_edges, skipped_by_unwinder};
 use super::tables::{Keeps, Objects, SlotKey};
 use super::{Proof, Stop, undecided};
 use crate::ids::BlockId;
-use crate::model::{Block, Function, Instruction};
+use crate::model::{Function, Instruction};
 use crate::riscv::{Convention, unusual_frame, vector_lengths};
 use crate::target::{Role, Traits};
 use layout::Layout;
+use probes::ProbeLoop;
 use state::State;
 
 /// The code of the lowered function that stands for one block of the old.
 enum Item<'f, 'a> {
     Instruction(&'f Instruction<'a>),
-    /// A block that lowers sp by the first register, stores there, and repeats until sp equals the second.
-    ProbeLoop([&'f Instruction<'a>; 3]),
+    ProbeLoop(ProbeLoop<'f, 'a>),
 }
 
 struct Prover<'f, 'a> {
@@ -56,14 +58,6 @@ impl Prover<'_, '_> {
     }
 }
 
-fn probe_loop<'f, 'a>(function: &Function, id: BlockId, block: &'f Block<'a>) -> Option<[&'f Instruction<'a>; 3]> {
-    let [lower, store, branch] = &block.instructions[..] else { return None };
-    let is_loop = [lower, store, branch].iter().all(|instruction| instruction.flags.contains("frame-setup"))
-        && function.opcode_name(branch.opcode) == "BNE"
-        && branch.targets().eq([id]);
-    is_loop.then_some([lower, store, branch])
-}
-
 pub fn prove<'a>(old: &Function, new: &Function<'a>) -> Proof<'a> {
     if let Some(what) = unusual_frame(old) {
         return undecided(format!("{what} is not modelled"));
@@ -81,7 +75,7 @@ pub fn prove<'a>(old: &Function, new: &Function<'a>) -> Proof<'a> {
     for (id, block) in new.block_ids().zip(&new.blocks) {
         let is_entered_in_line =
             || new.blocks[id.0 as usize - 1].instructions.last().is_none_or(|last| !last.is(Traits::TERMINATOR));
-        let probes = probe_loop(new, id, block).filter(|_| id.0 > 0 && is_entered_in_line());
+        let probes = ProbeLoop::of(new, id).filter(|_| id.0 > 0 && is_entered_in_line());
         let continues = std::mem::replace(&mut follows_loop, probes.is_some()) || probes.is_some();
         positions.push((!continues).then_some(BlockId::from(code.len())));
         if !continues {

@@ -5,12 +5,12 @@ use super::layout::{Address, Base};
 use super::state::{CallFrame, State, Value, WHOLE};
 use super::{Item, Prover};
 use crate::ids::{BlockId, MaskId};
-use crate::model::{Instruction, LiveIn, Operand, RegFlags, SlotKind, Symbolic};
+use crate::model::{Instruction, Operand, RegFlags, SlotKind, Symbolic};
 use crate::riscv::{Register, Segments};
 use crate::target::{Role, Traits};
-use crate::validate::shape::{Key, Shape, new_promise, skipped_by_unwinder, throwing_call};
+use crate::validate::shape::{Key, Shape, skipped_by_unwinder, throwing_call};
 use crate::validate::tables::SlotKey;
-use crate::validate::{MISLEADS, Proof, Stop, undecided};
+use crate::validate::{Proof, Stop, undecided};
 
 pub fn wrong_value<'a, T>(at: &'a str, expected: String, value: Value<'a>) -> Proof<'a, T> {
     Err(Stop::Refuted { at, expected, found: value.describe(), lost_at: value.writer })
@@ -53,32 +53,6 @@ impl<'a> Prover<'_, 'a> {
         Ok(exits)
     }
 
-    /// Later passes take a register that a block does not list to be free.
-    pub(super) fn check_live_ins(&self) {
-        let registers = &self.old.target().registers;
-        for (after, position) in self.new.blocks.iter().zip(self.positions).filter(|_| self.new.tracks_liveness()) {
-            let is_listed =
-                |wanted: &&LiveIn| after.live_ins.iter().any(|live| registers.overlap(live.register, wanted.register));
-            let mut wanted = position.iter().flat_map(|&position| &self.old.blocks[position].live_ins);
-            if let Some(lost) = wanted.find(|wanted| !is_listed(wanted)) {
-                let name = self.old.register_name(lost.register);
-                self.doubt(|| format!("{MISLEADS}: ${name} is no longer live into bb.{}", after.number));
-            }
-        }
-    }
-
-    fn check_claims(&self, old: &Instruction, new: &Instruction) {
-        let claims = RegFlags::KILLED | RegFlags::DEAD | RegFlags::UNDEF;
-        let operands =
-            old.operands.iter().zip(&new.operands).filter_map(|(before, after)| before.reg().zip(after.reg()));
-        if operands.into_iter().any(|(before, after)| !before.flags.contains(after.flags & claims)) {
-            self.doubt(|| format!("{MISLEADS}: `{}` calls a register dead", new.source));
-        }
-        if let Some(promise) = new_promise([old, new], [&self.keys[0], &self.keys[1]]) {
-            self.doubt(|| promise);
-        }
-    }
-
     /// Runs an instruction that lowering replaces outright, if `old` is one.
     fn without_counterpart(&self, old: &Instruction, state: &mut State) -> bool {
         let opcodes = &self.old.target().opcodes;
@@ -108,8 +82,8 @@ impl<'a> Prover<'_, 'a> {
         for item in code {
             let new = match item {
                 Item::Instruction(instruction) => instruction,
-                Item::ProbeLoop(instructions) => {
-                    self.probe(*instructions, state)?;
+                Item::ProbeLoop(probes) => {
+                    self.probe(probes, state)?;
                     continue;
                 }
             };

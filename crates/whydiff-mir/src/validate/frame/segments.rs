@@ -20,7 +20,14 @@ impl<'a> Prover<'_, 'a> {
         let units = |register| self.old.target().registers.units(register).collect::<Vec<Unit>>();
         let (tuple, mut done) = (units(segments.tuple), 0);
         while done < tuple.len() {
-            let (Some(Item::Instruction(new)), Some(bytes)) = (code.next(), self.layout.vector_bytes) else { break };
+            let (new, bytes) = match code.next().zip(self.layout.vector_bytes) {
+                Some((Item::Instruction(new), bytes)) => (new, bytes),
+                Some((Item::ProbeLoop(probes), _)) => {
+                    self.probe(probes, state)?;
+                    continue;
+                }
+                None => break,
+            };
             let part = new.reg(0).and_then(|data| data.physical()).map(units).unwrap_or_default();
             if self.new.opcode_name(new.opcode) == segments.opcode(part.len()) && tuple[done..].starts_with(&part) {
                 let wanted = Address { base: Base::Object(segments.slot), offset: done as i64 * bytes };

@@ -13,14 +13,17 @@ pub struct Rules {
     frame: Option<(Register, i64)>,
     /// Where registers are saved, from there.
     saves: Vec<(Register, i64)>,
+    /// Whether the paths disagree on those.
+    is_ambiguous: bool,
 }
 
 impl Rules {
-    pub const ON_ENTRY: Self = Self { frame: Some((Register::STACK, 0)), saves: Vec::new() };
+    pub const ON_ENTRY: Self = Self { frame: Some((Register::STACK, 0)), saves: Vec::new(), is_ambiguous: false };
 
     pub fn meet(&mut self, other: &Self) -> bool {
-        let differs = self.frame != other.frame || self.saves != other.saves;
-        differs && self.frame.take().is_some()
+        let is_ambiguous = other.is_ambiguous || self.saves != other.saves;
+        (is_ambiguous && !std::mem::replace(&mut self.is_ambiguous, true))
+            | self.frame.take_if(|&mut own| Some(own) != other.frame).is_some()
     }
 }
 
@@ -65,7 +68,8 @@ impl<'a> Prover<'_, 'a> {
 
     /// `state` is that after the call.
     pub(super) fn check_unwinding(&self, call: &str, state: &State) {
-        let Rules { frame, saves } = &state.rules;
+        let Rules { frame, saves, is_ambiguous } = &state.rules;
+        let frame = frame.filter(|_| !is_ambiguous);
         let holds = |(register, bytes): (Register, i64)| {
             let at = |&(_, offset): &(Register, i64)| {
                 state
