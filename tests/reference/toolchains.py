@@ -36,6 +36,7 @@ TOOLCHAINS = {
     "gcc-hosted": Toolchain(["gcc", "-O2", "-s"], HOSTED, ["-lstdc++"]),
     "gcc-mold": Toolchain(["gcc", *SHARED, "-g", "-fuse-ld=mold"]),
     "gcc-macros": Toolchain(["gcc", *SHARED, "-g3"]),
+    "gcc-hosted-types": Toolchain(["gcc", "-O2", "-gdwarf-4", "-fdebug-types-section"], HOSTED, ["-lstdc++"]),
     "clang-indexed": clang("x86-64", "-g", "-Wl,--gdb-index"),
     "gcc-hosted-whole": Toolchain(["gcc", "-O2", "-s"], HOSTED, WHOLE),
     "gcc-hosted-gold": Toolchain(["gcc", "-O2", "-s", "-fuse-ld=gold", "-Wl,--gc-sections"], HOSTED, WHOLE),

@@ -80,14 +80,14 @@ pub(super) fn has_units_on_both_sides(files: &Files<'_>) -> bool {
 
 fn compare_units(comparer: &UnitComparer<'_>, infos: Pair<&DebugInfo<'_>>, tally: &mut Tally) -> Vec<Outcome> {
     let names = infos.par_map(DebugInfo::unit_names);
-    let mut matching = Matching::by_key(names.as_ref().map(Vec::as_slice), |side, unit| names[side][unit]);
+    let mut matching = Matching::by_key(names.as_ref().map(Vec::as_slice), |side, unit| &names[side][unit]);
     // A name may hold the build's folder.
     matching.join_equal(|side, unit| names[side][unit].rsplit(|&byte| byte == b'/').next());
     matching.join_equal(|_, _| (!comparer.code.has_cause).then_some(()));
     tally.order(".debug_info", "debug unit", count_moved(matching.pairs().map(|pair| pair.new)));
 
     let compare = |positions: Pair<Option<usize>>| {
-        let name = |side: Side| Some(printable(names[side][positions[side]?]).into_owned());
+        let name = |side: Side| Some(printable(&names[side][positions[side]?]).into_owned());
         let read = |side: Side| positions[side].map_or(Ok(Unit::default()), |position| infos[side].unit(position));
         let mut outcome = match Pair::from_fn(read) {
             Pair { old: Ok(old), new: Ok(new) } => comparer.compare(Pair::new(old, new)),

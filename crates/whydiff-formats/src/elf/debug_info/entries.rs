@@ -14,7 +14,8 @@ type Raw<'e> = AttributeValue<DwarfReader<'e>>;
 impl<'e> Reader<'_, 'e> {
     pub(super) fn entries(&mut self) -> Result<(), Error> {
         let (unit, header) = (self.unit, &self.unit.header);
-        let section = self.section(SectionId::DebugInfo)?;
+        let section = self.section(header.section())?;
+        self.place = section.place + header.offset().0 as u64;
         self.out.cover(section, header.offset().0..header.offset().0 + header.length_including_self());
         self.out.row(Subject::UnitHeader, 0, None);
         self.out.column("version", Content::Number(header.version().into()));
@@ -23,7 +24,7 @@ impl<'e> Reader<'_, 'e> {
         let (kind, identity) = match header.type_() {
             UnitType::Compilation => (1, 0),
             UnitType::Type { type_signature, type_offset } | UnitType::SplitType { type_signature, type_offset } => {
-                self.out.column("type", self.local_row(type_offset, section.place));
+                self.out.column("type", self.local_row(type_offset));
                 (2, type_signature.0)
             }
             UnitType::Partial => (3, 0),
@@ -34,7 +35,7 @@ impl<'e> Reader<'_, 'e> {
 
         let mut entries = unit.entries_raw(None).map_err(Error::rejected)?;
         while !entries.is_empty() {
-            let place = section.place + (header.offset().0 + entries.next_offset().0) as u64;
+            let place = self.place + entries.next_offset().0 as u64;
             let depth = entries.next_depth().clamp(0, u16::MAX as isize) as u16;
             let Some(abbreviation) = entries.read_abbreviation().map_err(Error::rejected)? else {
                 self.out.row(Subject::EndOfChildren, depth, Some(place));
@@ -55,8 +56,8 @@ impl<'e> Reader<'_, 'e> {
         Ok(())
     }
 
-    fn local_row(&self, offset: UnitOffset, section: u64) -> Content<'e> {
-        Content::Row(section.wrapping_add(self.unit.header.offset().0.wrapping_add(offset.0) as u64))
+    fn local_row(&self, offset: UnitOffset) -> Content<'e> {
+        Content::Row(self.place.wrapping_add(offset.0 as u64))
     }
 
     /// `start` is the entry's low address, which its high one may be counted from.
@@ -81,7 +82,7 @@ impl<'e> Reader<'_, 'e> {
         let content = match value {
             Raw::Addr(stored) => address(stored),
             Raw::DebugAddrIndex(index) => address(self.address(index.0)?),
-            Raw::UnitRef(offset) => self.local_row(offset, section),
+            Raw::UnitRef(offset) => self.local_row(offset),
             Raw::DebugInfoRef(offset) => Content::Row(section.wrapping_add(offset.0 as u64)),
             Raw::DebugInfoRefSup(offset) => Content::Shared(offset.0 as u64),
             Raw::DebugStrRefSup(offset) => Content::Shared(offset.0 as u64),
@@ -134,7 +135,7 @@ impl<'e> Reader<'_, 'e> {
             let start = bytes.len() - reader.len();
             let Ok(operation) = Operation::parse(&mut reader, self.unit.encoding()) else { break };
             let foreign = |offset: gimli::DebugInfoOffset| Content::Row(section.wrapping_add(offset.0 as u64));
-            let typed = |base_type: UnitOffset| Some(self.local_row(base_type, section)).filter(|_| base_type.0 != 0);
+            let typed = |base_type: UnitOffset| Some(self.local_row(base_type)).filter(|_| base_type.0 != 0);
             let operands = match operation {
                 Operation::Address { address } => [Some(Content::Address(address)), None, None],
                 Operation::AddressIndex { index } => [Some(Content::Address(self.address(index.0)?)), None, None],

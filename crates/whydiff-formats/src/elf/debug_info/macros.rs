@@ -64,6 +64,10 @@ impl<'e> Reader<'_, 'e> {
             }
             gimli::DW_MACRO_start_file => ("file", Content::Number(cursor.uleb()?)),
             gimli::DW_MACRO_end_file => return Ok(true),
+            // In an object, each imported table is a section of its own.
+            gimli::DW_MACRO_import if self.info.elf.is_relocatable() => {
+                ("table", Content::Number(cursor.unsigned(width)?))
+            }
             gimli::DW_MACRO_import => ("table", Content::Row(section.wrapping_add(cursor.unsigned(width)?))),
             gimli::DW_MACRO_import_sup => ("table", Content::Shared(cursor.unsigned(width)?)),
             _ => return Err(cursor.fault()),

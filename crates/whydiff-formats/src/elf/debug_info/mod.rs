@@ -8,6 +8,7 @@ mod lists;
 mod macros;
 mod side_tables;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
@@ -112,8 +113,9 @@ impl<'e> Elf<'e> {
     /// Its debug information, if it has any.
     pub fn debug_info(&'e self) -> Option<DebugInfo<'e>> {
         let dwarf = self.dwarf()?;
-        let mut units = dwarf.units();
-        let headers = std::iter::from_fn(|| units.next().ok().flatten()).collect();
+        let (mut units, mut types) = (dwarf.units(), dwarf.type_units());
+        let types = std::iter::from_fn(|| types.next().ok().flatten());
+        let headers = std::iter::from_fn(|| units.next().ok().flatten()).chain(types).collect();
         let size: usize = self.sections.iter().map(|section| section.data.len()).sum();
         let (address_sets, most_values) = (side_tables::address_sets(self), MOST_VALUES_PER_BYTE * size);
         Some(DebugInfo { elf: self, dwarf, headers, address_sets, most_values })
@@ -121,9 +123,14 @@ impl<'e> Elf<'e> {
 }
 
 impl<'e> DebugInfo<'e> {
-    /// The name of each unit's source file, or nothing.
-    pub fn unit_names(&self) -> Vec<&'e [u8]> {
-        let name = |header: &gimli::UnitHeader<_>| Some(self.dwarf.unit(*header).ok()?.name?.slice());
+    /// The name of each unit's source file, or its type's signature, or nothing.
+    pub fn unit_names(&self) -> Vec<Cow<'e, [u8]>> {
+        let name = |header: &gimli::UnitHeader<_>| match header.type_() {
+            gimli::UnitType::Type { type_signature, .. } => {
+                Some(format!("type {:016x}", type_signature.0).into_bytes().into())
+            }
+            _ => Some(self.dwarf.unit(*header).ok()?.name?.slice().into()),
+        };
         self.headers.iter().map(|header| name(header).unwrap_or_default()).collect()
     }
 
@@ -132,9 +139,13 @@ impl<'e> DebugInfo<'e> {
         let unit = self.dwarf.unit(self.headers[position]).map_err(Error::rejected)?;
         let mut reader = Reader::new(self, &unit);
         reader.entries()?;
-        reader.line_table()?;
-        reader.address_ranges()?;
-        reader.own_macros();
+        // A type only borrows the line table of its source file's unit.
+        if !matches!(unit.header.type_(), gimli::UnitType::Type { .. }) {
+            reader.line_table()?;
+            reader.address_ranges()?;
+            reader.lent_addresses()?;
+            reader.own_macros();
+        }
         Ok(reader.out)
     }
 
@@ -183,6 +194,8 @@ impl<'e> Unit<'e> {
 struct Reader<'r, 'e> {
     info: &'r DebugInfo<'e>,
     unit: &'r gimli::Unit<DwarfReader<'e>>,
+    /// Where the unit starts.
+    place: u64,
     out: Unit<'e>,
     /// Those that were looked up, since an object may have very many sections to look among.
     sections: Vec<(SectionId, &'e Section<'e>)>,
@@ -192,7 +205,7 @@ struct Reader<'r, 'e> {
 
 impl<'r, 'e> Reader<'r, 'e> {
     fn new(info: &'r DebugInfo<'e>, unit: &'r gimli::Unit<DwarfReader<'e>>) -> Self {
-        Self { info, unit, out: Unit::default(), sections: Vec::new(), macros: None }
+        Self { info, unit, place: 0, out: Unit::default(), sections: Vec::new(), macros: None }
     }
 
     fn section(&mut self, id: SectionId) -> Result<&'e Section<'e>, Error> {

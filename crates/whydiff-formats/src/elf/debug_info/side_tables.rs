@@ -31,6 +31,24 @@ pub(super) fn address_sets(elf: &Elf<'_>) -> HashMap<u64, Vec<Range<usize>>> {
 }
 
 impl Reader<'_, '_> {
+    /// The addresses that a skeleton unit keeps for its entries, which are in another file.
+    pub(super) fn lent_addresses(&mut self) -> Result<(), Error> {
+        const HEADER: usize = 8;
+        let is_skeleton = matches!(self.unit.header.type_(), gimli::UnitType::Skeleton(_));
+        let Some(start) = self.unit.addr_base.0.checked_sub(HEADER).filter(|_| is_skeleton) else { return Ok(()) };
+        let width = usize::from(self.unit.header.address_size());
+        self.read(SectionId::DebugAddr, start, |reader, cursor| {
+            let end = start + 4 + cursor.u32()? as usize;
+            reader.out.row(Subject::AddressRange, 0, None);
+            reader.out.column("sizes", Content::Bytes(cursor.take(4)?));
+            while cursor.position < end {
+                reader.out.row(Subject::AddressRange, 1, None);
+                reader.out.column("at", Content::Address(cursor.unsigned(width)?));
+            }
+            Ok(())
+        })
+    }
+
     pub(super) fn address_ranges(&mut self) -> Result<(), Error> {
         let width = usize::from(self.unit.header.address_size());
         for set in self.info.address_sets.get(&(self.unit.header.offset().0 as u64)).into_iter().flatten() {
