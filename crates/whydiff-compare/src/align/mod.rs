@@ -20,8 +20,18 @@ use crate::finding::fingerprint;
 
 /// Above this many items, unique ones are matched first. That bounds the time on shuffled input.
 const ANCHOR_FROM: usize = 20_000;
-/// One item in so many is tried as an anchor. A sample is mostly enough, and its table stays in the cache.
-const ANCHOR_SPACINGS: [u64; 2] = [32, 1];
+/// Above this many items without any anchor, both sides are cut in half, as the search would take quadratic time.
+const HALVE_FROM: usize = 100_000;
+
+/// A way to look for anchors: runs of `width` items, of which one in `spacing` is tried.
+struct Search {
+    width: usize,
+    spacing: u64,
+}
+
+/// A sample is mostly enough, and its table stays in the cache. Where no item is unique, a run of them may be.
+const SEARCHES: [Search; 3] =
+    [Search { width: 1, spacing: 32 }, Search { width: 1, spacing: 1 }, Search { width: 24, spacing: 8 }];
 
 /// A stretch of the old sequence and what replaces it. Between hunks the sequences are equal.
 pub type Hunk = Pair<Range<usize>>;
@@ -29,29 +39,41 @@ pub type Hunk = Pair<Range<usize>>;
 /// The hunks that turn one sequence into the other.
 pub fn diff<T: Hash + Eq + Sync>(items: Pair<&[T]>) -> Vec<Hunk> {
     let mut hunks = Vec::new();
-    diff_within(items, items.map(|items| 0..items.len()), &ANCHOR_SPACINGS, &mut hunks);
+    diff_within(items, items.map(|items| 0..items.len()), &SEARCHES, &mut hunks);
     hunks
 }
 
-fn diff_within<T: Hash + Eq + Sync>(all: Pair<&[T]>, within: Hunk, spacings: &[u64], hunks: &mut Vec<Hunk>) {
+fn diff_within<T: Hash + Eq + Sync>(all: Pair<&[T]>, within: Hunk, searches: &[Search], hunks: &mut Vec<Hunk>) {
     let within = trim(all, within);
     let items = slices(all, &within);
     if items.any(|items| items.is_empty()) || items.all(|items| items.len() == 1) {
         hunks.extend(Some(within).filter(|within| within.any(|range| !range.is_empty())));
-    } else if let [spacing, denser @ ..] = spacings
+    } else if let [Search { width, spacing }, later @ ..] = searches
         && items.old.len() + items.new.len() > ANCHOR_FROM
     {
         let sampled = within.clone().zip(all).par_map(|(range, all)| {
-            let hashed = range.map(|position| (fingerprint(&all[position]), position));
+            let hashed = all[range.clone()].windows(*width).map(fingerprint).zip(range);
             hashed.filter(|(hash, _)| *hash <= u64::MAX / spacing).collect::<Vec<_>>()
         });
         let mut anchors = unique_in_order(sampled.map(Vec::into_iter));
-        anchors.retain(|found| all.old[found.old] == all.new[found.new]);
+        anchors.retain(|found| all.old[found.old..][..*width] == all.new[found.new..][..*width]);
         let diff_gap = |mut hunks: Vec<Hunk>, gap| {
-            diff_within(all, gap, denser, &mut hunks);
+            diff_within(all, gap, later, &mut hunks);
             hunks
         };
-        hunks.par_extend(gaps(&within, anchors, 1).into_par_iter().fold(Vec::new, diff_gap).flatten_iter());
+        hunks.par_extend(gaps(&within, anchors, *width).into_par_iter().fold(Vec::new, diff_gap).flatten_iter());
+    } else if items.all(|items| items.len() > HALVE_FROM / 2) {
+        let middles = within.as_ref().map(|range| range.start.midpoint(range.end));
+        let halves = Pair::new(
+            within.clone().zip(middles).map(|(range, middle)| range.start..middle),
+            within.zip(middles).map(|(range, middle)| middle..range.end),
+        );
+        let found = halves.par_map(|half| {
+            let mut hunks = Vec::new();
+            diff_within(all, half, &[], &mut hunks);
+            hunks
+        });
+        found.old.into_iter().chain(found.new).for_each(|hunk| push_joined(hunk, hunks));
     } else {
         let mut input =
             InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(items.old.len()) };
@@ -215,6 +237,17 @@ mod tests {
             assert_eq!(apply(items, &diff(items)), new);
             assert_eq!(apply(items, &diff_bytes(items)), new);
         }
+    }
+
+    #[test]
+    fn long_sequences_of_few_values_align() {
+        let mut random = fastrand::Rng::with_seed(8);
+        let [old, unrelated] = [0, 1].map(|_| (0..120_000).map(|_| random.u8(..3)).collect::<Vec<_>>());
+        let edited = [&[9], &old[..70_000], &old[70_500..], &[9]].concat();
+        let removed: usize = diff(Pair::new(&old[..], &edited[..])).iter().map(|hunk| hunk.old.len()).sum();
+        assert_eq!(removed, 500);
+        let items = Pair::new(&old[..], &unrelated[..]);
+        assert_eq!(apply(items, &diff(items)), unrelated);
     }
 
     #[test]

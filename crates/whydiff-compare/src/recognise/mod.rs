@@ -35,7 +35,17 @@ struct Line<'a> {
 
 impl Explanation {
     /// Adds the explanation of one hunk.
-    pub fn add(&mut self, hunk: Pair<&[&[u8]]>) {
+    pub fn add(&mut self, mut hunk: Pair<&[&[u8]]>) {
+        // Lines that are in step need no alignment, and no memory.
+        while let Some(first) = hunk.map(|lines| Some(Line::new(lines.first()?))).transpose()
+            && first.as_ref().map(Line::skeleton).is_same()
+            && !first.old.spans.is_empty()
+        {
+            if !self.compare_spans(first.as_ref()) {
+                self.leave(Pair::both(1));
+            }
+            hunk = hunk.map(|lines| &lines[1..]);
+        }
         if hunk.any(|lines| lines.is_empty()) {
             return self.leave(hunk.map(<[_]>::len));
         }
@@ -82,6 +92,15 @@ impl Explanation {
         self.unexplained = self.unexplained.zip(lines).map(|(before, more)| before + more);
     }
 
+    /// A summary quotes the first values and says whether others differ, so later sightings are only counted.
+    fn record(&mut self, kind: Kind, values: Pair<&[u8]>) {
+        const KEPT: usize = 64;
+        match self.noise.iter_mut().skip(KEPT).find(|known| known.kind == kind) {
+            Some(known) => known.count += 1,
+            None => self.noise.push(evidence(kind, values)),
+        }
+    }
+
     /// Records the spans that differ, and tells whether each of them is noise.
     fn compare_spans(&mut self, lines: Pair<&Line<'_>>) -> bool {
         let mut is_noise = true;
@@ -93,7 +112,7 @@ impl Explanation {
                 _ => Some(texts),
             };
             match recorded {
-                Some(values) => self.noise.push(evidence(old.kind, values)),
+                Some(values) => self.record(old.kind, values),
                 None => is_noise = false,
             }
         }

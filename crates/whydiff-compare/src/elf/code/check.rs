@@ -57,13 +57,14 @@ impl<'b> Alignment<'b> {
         let binaries = self.binaries;
         let all = self.functions.merged();
         let longest = if files.context.options.full { usize::MAX } else { self.longest_listed() };
-        let check_some = |some: &[Pair<Option<usize>>]| {
-            let (mut tally, mut renderer) = (Tally::default(), Renderer::new(files, decoders(binaries), longest));
+        let check_some = |renderer: &mut Renderer<'_, 'b>, some: &[Pair<Option<usize>>]| {
+            let mut tally = Tally::default();
             let shown: Vec<_> =
-                some.iter().filter_map(|&functions| self.check_one(functions, &mut renderer, &mut tally)).collect();
+                some.iter().filter_map(|&functions| self.check_one(functions, renderer, &mut tally)).collect();
             (shown, tally)
         };
-        let checked: Vec<_> = all.par_chunks(FUNCTIONS_PER_JOB).map(check_some).collect();
+        let renderer = || Renderer::new(files, decoders(binaries), longest);
+        let checked: Vec<_> = all.par_chunks(FUNCTIONS_PER_JOB).map_init(renderer, check_some).collect();
 
         let is_changed = binaries.map(|binary| vec![false; binary.functions.len()]);
         let mut changes = CodeChanges { is_changed, targets: Pair::default(), has_cause: false, fingerprint: 0 };
