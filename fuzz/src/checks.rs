@@ -141,7 +141,7 @@ pub fn mir(case: Case<'_>) {
     let (mut choices, target) = (case.choices(), TargetOptions::default());
     match choices.u8(..6) {
         0 => compare(case),
-        1 => _ = whydiff_mir::verify(text, &target).map(|faults| faults.iter().map(|f| format!("{f:#}")).last()),
+        1 => _ = whydiff_mir::verify(text, &target).map(|faults| faults.iter().for_each(|f| _ = format!("{f:#}"))),
         2 => {
             let options = CompactOptions { unused_stack: choices.bool(), defaults: choices.bool() };
             _ = whydiff_mir::compact(text, &target, options).map_err(|error| error.to_string());

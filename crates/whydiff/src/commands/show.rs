@@ -36,10 +36,10 @@ pub struct Arguments {
     /// Show the machine code
     #[arg(short, long)]
     disassemble: bool,
-    /// Keep to this section; alone, show its bytes [repeatable]
+    /// Keep to this section; alone, show its bytes (repeatable)
     #[arg(short = 'j', long = "section", value_name = "NAME")]
     sections: Vec<String>,
-    /// Disassemble this function, or the one that holds 0xADDRESS [repeatable]
+    /// Disassemble this function, or the one that holds 0xADDRESS (repeatable)
     #[arg(short, long = "function", value_name = "NAME")]
     functions: Vec<String>,
     /// Disassemble, with source files and lines

@@ -33,6 +33,13 @@ fn memory_that_the_system_refuses_is_trouble() {
 }
 
 #[test]
+fn no_room_for_a_large_member_is_trouble_and_leaves_no_file() {
+    let scratch = pair(|digit| bomb(Codec::Zstd, b"\0", 300, digit));
+    scratch.run_capped("a b", &[crate::Cap::FileSize(1 << 20)]).ends(2, "point TMPDIR at a folder with more room");
+    assert!(scratch.path("tmp").read_dir().unwrap().next().is_none());
+}
+
+#[test]
 fn once_the_limit_is_met_nothing_more_is_unpacked() {
     let scratch = pair(|digit| {
         let member = compress(Codec::Bzip2, &digit.as_bytes().repeat(4 * MIB));
