@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import Command, arguments, measure, print_table
+from harness import Command, add_limit, arguments, measure, print_table, times_diffoscope
 
 IMAGE_PACKAGES = ["libc6", "perl-base", "libperl5.36", "perl-modules-5.36", "coreutils", "bash", "dpkg", "tzdata"]
 
@@ -73,18 +73,17 @@ def unpacking(pair: list[Path], scratch: str) -> Command:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--limit", type=int, default=300, help="seconds after which diffoscope is stopped")
+    add_limit(parser)
     options = parser.parse_args()
     rows = []
     for name, make in {"django.whl": wheel, "eslint.tgz": npm_tarball, "catalina.jar": jar, "layer.tar": image}.items():
         pair = [fetch(options.inputs, name, make, side) for side in (0, 1)]
-        ours = measure([options.whydiff, *pair], statuses=[1]).seconds
-        peer = measure(["timeout", "-k1", str(options.limit), "diffoscope", *pair], statuses=[1, 124, -9]).seconds
+        ours = measure([options.whydiff, *pair], statuses=[1])
         with tempfile.TemporaryDirectory() as scratch:
             unpack = measure(unpacking(pair, scratch), most=3).seconds
-        over = "over " if peer >= options.limit else ""
         size = f"{pair[0].stat().st_size / 1e6:.1f} MB"
-        rows.append([name, size, f"{ours:.3f} s", f"{over}{peer / ours:.0f}", f"{ours / unpack:.2f}"])
+        ratio = times_diffoscope(pair, ours, options.limit)
+        rows.append([name, size, f"{ours.seconds:.3f} s", ratio, f"{ours.seconds / unpack:.2f}"])
     print_table(["Pair", "Size", "whydiff", "Times diffoscope's speed", "Share of the time to unpack"], rows)
 
 
