@@ -9,8 +9,9 @@ use whydiff_formats::elf::{Elf, Function, Names, Section, abi};
 
 use super::code::{Body, Decoders};
 use super::data::{Attachment, find_attachments, find_cuts, find_unlisted_links};
+use super::declared_links;
 use super::index::Index;
-use super::links::{self, Link, LinkKind, Target};
+use super::links::{Link, LinkKind, Target};
 use super::sections::{Use, use_of};
 use crate::Pair;
 use crate::finding::fingerprint;
@@ -47,8 +48,8 @@ impl<'e> Binary<'e> {
     }
 
     fn unscanned(elf: &'e Elf<'e>) -> Self {
-        let (functions, links) = rayon::join(|| elf.functions(), || links::of_tables(elf));
-        let links = links::with_those_of_code(elf, &functions, links);
+        let (functions, links) = rayon::join(|| elf.functions(), || declared_links::of_tables(elf));
+        let links = declared_links::with_those_of_code(elf, &functions, links);
         let starts: Vec<_> = functions.iter().map(|function| function.places.start).collect();
         Self {
             names: Names::new(elf),

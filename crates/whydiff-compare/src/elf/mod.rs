@@ -7,6 +7,7 @@
 mod binary;
 mod code;
 mod data;
+mod declared_links;
 mod dwarf;
 mod index;
 mod judge;

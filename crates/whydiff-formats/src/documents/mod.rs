@@ -2,6 +2,7 @@
 
 pub(crate) mod android_xml;
 pub(crate) mod json;
+pub(crate) mod json_tree;
 pub(crate) mod markup;
 pub(crate) mod mo;
 pub(crate) mod pdf;

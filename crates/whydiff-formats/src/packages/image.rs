@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::manifest;
 use crate::checksums::Measure;
-use crate::documents::json::Item;
+use crate::documents::json_tree::Item;
 use crate::{Artifact, Budget, Container, Content, Field, Input, Member, Shape, Value};
 
 /// An index may list indexes.

@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use crate::checksums::{self, Claim, Measure};
 use crate::cursor::Cursor;
-use crate::documents::json::Tree;
+use crate::documents::json_tree::Tree;
 use crate::{
     Artifact, Budget, Codec, Container, Content, Describes, Error, Format, Kind, Role, Shape, Value, ViewRole,
 };
