@@ -15,6 +15,8 @@ use crate::{
     opaque, text,
 };
 
+const READER_FAILED: &str = "whydiff's reader failed on this file; please report that";
+
 /// Compares two files or folders, to any depth.
 ///
 /// # Errors
@@ -129,7 +131,9 @@ impl<'c> Context<'c> {
             _ => {}
         }
         let is_quick = contents.all(|content| matches!(content, Content::Bytes(_)) || content.size() < Some(1 << 16));
-        let load = |content: &Content| content.load(self.budget);
+        let load = |content: &Content| {
+            contained(|| content.load(self.budget)).unwrap_or_else(|| Err(Error::Rejected(READER_FAILED.into())))
+        };
         let bytes = match if is_quick { contents.map(load) } else { contents.par_map(load) } {
             Pair { old: Ok(old), new: Ok(new) } => Pair::new(old, new),
             loaded => return self.compare_unloadable(contents, loaded.map(Result::err)),
@@ -201,9 +205,7 @@ impl<'c> Context<'c> {
             }
             node
         } else {
-            // A fault in a reader costs only this member's view.
-            let compared = catch_unwind(AssertUnwindSafe(|| self.compare_formats(inputs)));
-            compared.unwrap_or_else(|_| Ok(remark("whydiff's reader failed on this file; please report that")))?
+            contained(|| self.compare_formats(inputs)).unwrap_or_else(|| Ok(remark(READER_FAILED)))?
         };
         if !is_same && !node.is_explained() {
             node = Node { comments: node.comments, ..Node::default() };
@@ -274,6 +276,11 @@ impl<'c> Context<'c> {
     }
 }
 
+/// A panic in a reader, ours or a library's, costs only the view of the member that it was reading.
+fn contained<T>(read: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(read)).ok()
+}
+
 fn forget_causes(node: &mut Node) {
     node.findings.retain(|finding| matches!(finding, Finding::Incomplete));
     node.children.iter_mut().for_each(forget_causes);
@@ -310,4 +317,28 @@ fn note_errors(errors: Pair<Option<Error>>, what: Pair<&str>) -> Result<Node, Er
         }
     }
     Ok(node)
+}
+
+#[cfg(test)]
+mod tests {
+    use whydiff_formats::Member;
+
+    use super::*;
+
+    #[test]
+    fn a_panic_in_a_reader_costs_one_member() {
+        let archive = |text: &'static str| Container {
+            members: vec![
+                Member::file("faulty".into(), Content::lazy(1, |_| panic!("a library's fault"))),
+                Member::file("sound".into(), Content::Bytes(text.into())),
+            ],
+            ..Container::default()
+        };
+        let (options, budget, archives) =
+            (Options::default(), Budget::default(), Pair::new("one\n", "two\n").map(archive));
+        let node = container::compare(Context::new(&options, &budget), archives.as_ref()).unwrap();
+        let [faulty, sound] = &node.children[..] else { panic!("{node:?}") };
+        assert!(faulty.is_explained() && faulty.comments[0].contains(READER_FAILED));
+        assert!(sound.diff.ends_with("-one\n+two\n"));
+    }
 }
