@@ -336,7 +336,7 @@ mod tests {
         };
         let (options, budget, archives) =
             (Options::default(), Budget::default(), Pair::new("one\n", "two\n").map(archive));
-        let node = container::compare(Context::new(&options, &budget), archives.as_ref()).unwrap();
+        let node = container::compare(Context::new(&options, &budget, &Watch::default()), archives.as_ref()).unwrap();
         let [faulty, sound] = &node.children[..] else { panic!("{node:?}") };
         assert!(faulty.is_explained() && faulty.comments[0].contains(READER_FAILED));
         assert!(sound.diff.ends_with("-one\n+two\n"));
