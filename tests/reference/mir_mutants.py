@@ -39,7 +39,7 @@ STEPS = {
 }
 
 
-def behaviour(step: Step, mir: Path) -> object:
+def behaviour(step: Step, mir: Path) -> list[walks.Value] | bytes | None:
     if step.machine.startswith("gfx"):
         return walks.trace(mir.read_text())
     return corpus.output(mir, step.machine, f"-start-after={step.after}")
@@ -74,7 +74,8 @@ def try_mutants(options: argparse.Namespace, folder: Path, step: Step, seed: int
         # Some that are refuted go to the judge too, to show how much it sees.
         if found == "proved" or (found == "refuted" and counts[found] % 20 == 0):
             seen = behaviour(step, mutant)
-            outcome = "refused by llc" if seen == corpus.UNBUILT else "alike" if seen == expected else "different"
+            is_alike = walks.agree(expected, seen) if is_gpu else seen == expected
+            outcome = "refused by llc" if seen == corpus.UNBUILT else "alike" if is_alike else "different"
             counts[f"{found} and {outcome}"] += 1
             if found == "proved" and (outcome == "different" or mistake == "cross_mask"):
                 change = difflib.unified_diff(original.splitlines(), text.splitlines(), n=2, lineterm="")

@@ -161,5 +161,6 @@ fn scalable_vectors_are_reached_whatever_their_length() {
 fn what_a_pass_does_not_handle_is_named() {
     let phi = riscv("", "bb.0:\n%0:gpr = ADDI $x0, 1\nbb.1:\n%1:gpr = PHI %0, %bb.0");
     assert_eq!(opt(&phi, "regalloc").unwrap_err().to_string(), "regalloc cannot handle PHI, in f");
+    assert!(opt(&crowded("+d", 1 << 30), "prologepilog").unwrap_err().to_string().contains("bytes of arguments"));
     assert!(matches!(opt(&phi, "amdgpu-rewrite-agpr-copy-mfma"), Err(PassError::Order)));
 }

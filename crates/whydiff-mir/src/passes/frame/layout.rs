@@ -11,6 +11,9 @@ use crate::target::Role;
 /// Below this, LLVM never reaches one object from a base register that points at another.
 const LEAST_SHARED_BASE_FRAME: i64 = 1500;
 
+/// The probes for a call's arguments are written out, so there is a limit.
+const MOST_ARGUMENT_BYTES: i64 = 1 << 24;
+
 pub fn align_up(value: i64, alignment: i64) -> i64 {
     value.saturating_add(alignment - 1) / alignment * alignment
 }
@@ -125,7 +128,11 @@ impl Frame {
             return Err("an over-aligned object with `no-realign-stack`".into());
         }
         let markers = function.instructions().filter(|instruction| opcodes.opens_call_frame(instruction.opcode));
-        let arguments = markers.filter_map(|marker| marker.imm(0)).max().unwrap_or(0).max(0);
+        let sizes = markers.filter_map(|marker| marker.imm(0));
+        if let Some(size) = sizes.clone().find(|size| !(0..=MOST_ARGUMENT_BYTES).contains(size)) {
+            return Err(format!("a call with {size} bytes of arguments"));
+        }
+        let arguments = sizes.max().unwrap_or(0);
         let has_vectors = vectors::lay_out(function)?;
         // Vectors at the bottom of the frame leave no place there for arguments.
         let is_dynamic = function.has_variable_sized_objects()
