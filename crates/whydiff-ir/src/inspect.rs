@@ -64,11 +64,6 @@ impl<'a> Symbol<'a> {
         self.global.is_declaration()
     }
 
-    /// A function's calling convention, by LLVM's number: 0 is C's, 91 `amdgpu_kernel`.
-    pub fn calling_convention(self) -> Option<u16> {
-        self.global.function().map(|function| function.convention.0)
-    }
-
     /// The value of a function attribute such as `target-cpu` or `alignstack`; empty for one such as `nounwind`.
     pub fn attribute(self, wanted: &str) -> Option<&'a BStr> {
         let attributes = &self.module.attributes;
