@@ -157,7 +157,7 @@ def main() -> None:
     for name in options.cases:
         case, folder = CASES[name], options.inputs / "scale" / name
         pair = case.pair(folder, case.size)
-        ours, growth = harness.measure([options.whydiff, *pair], [1]), ""
+        ours, growth = harness.measure([options.whydiff, *pair], [1], budget=16), ""
         if case.size:
             tenth = harness.measure([options.whydiff, *case.pair(folder, case.size // 10)], [1])
             growth = f"{ours.seconds / tenth.seconds:.1f}, {ours.peak_megabytes / tenth.peak_megabytes:.1f}"
