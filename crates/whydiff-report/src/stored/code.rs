@@ -23,7 +23,8 @@ pub(super) struct Checker<'s> {
 
 /// A line before the `<name+offset>` that objdump gives an address, and that name.
 fn without_label(line: &str) -> (&str, &str) {
-    match line.split_once(" <") {
+    let bracket = memchr::memchr_iter(b'<', line.as_bytes()).find(|&at| line[..at].ends_with(' '));
+    match bracket.map(|at| (&line[..at - 1], &line[at + 1..])) {
         Some((before, label)) if before.rsplit([' ', '\t', ',']).next().and_then(hex).is_some() => (before, label),
         _ => (line, ""),
     }

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use rayon::prelude::*;
 use whydiff_compare::align::{self, Hunk};
 use whydiff_compare::words::shortened;
 use whydiff_compare::{Evidence, Kind, Pair, Side, explain_lines};
@@ -127,15 +128,14 @@ impl<'t> Diff<'t> {
     ///
     /// diff(1) may take a line that moved for another that had its address before. So where a hunk has lines left, it
     /// is lined up afresh, and the better of the two is kept.
-    pub(super) fn realign<T>(
+    pub(super) fn realign<T: Send>(
         &mut self,
-        outline: impl Fn(&str) -> String + Copy,
-        follows: impl Fn(Pair<&'t str>) -> Option<T>,
+        outline: impl Fn(&str) -> String + Copy + Sync,
+        follows: impl Fn(Pair<&'t str>) -> Option<T> + Sync,
     ) -> Vec<T> {
         let left = |lines: &[Line<'_>]| lines.iter().filter(|line| line.is_changed()).count();
         let is_in_hunk = |line: &Line<'_>| !matches!(line.role, Role::Header | Role::Cut);
-        let mut all = Vec::new();
-        for hunk in std::mem::take(&mut self.lines).chunk_by(|a, b| is_in_hunk(a) && is_in_hunk(b)) {
+        let fold = |hunk: &[Line<'t>]| {
             let (mut best, mut found) = (Self { lines: hunk.to_vec() }, Vec::new());
             best.fold_pairs(outline, |lines| follows(lines).map(|said| found.push(said)).is_some());
             if left(&best.lines) > 0 && !hunk.iter().any(|line| matches!(line.role, Role::Folded(_))) {
@@ -144,10 +144,12 @@ impl<'t> Diff<'t> {
                     (best.lines, found) = (lines, found_afresh);
                 }
             }
-            self.lines.extend(best.lines);
-            all.extend(found);
-        }
-        all
+            (best.lines, found)
+        };
+        let hunks = self.lines.par_chunk_by(|a, b| is_in_hunk(a) && is_in_hunk(b));
+        let (lines, found): (Vec<_>, Vec<_>) = hunks.map(fold).unzip();
+        self.lines = lines.concat();
+        found.into_iter().flatten().collect()
     }
 
     /// The causes of the lines that are left, as if they were lines of text.
@@ -256,5 +258,8 @@ pub(super) fn pieces(line: &str) -> impl Iterator<Item = &str> {
 
 /// A line without its numbers and its blanks.
 pub(super) fn outline(line: &str) -> String {
-    pieces(line).map(|piece| if hex(piece).is_some() { "#" } else { piece.trim() }).collect()
+    let is_number = |piece: &str| piece.as_bytes()[0].is_ascii_hexdigit() && hex(piece).is_some();
+    let mut outline = String::with_capacity(line.len());
+    pieces(line).for_each(|piece| outline.push_str(if is_number(piece) { "#" } else { piece.trim_ascii() }));
+    outline
 }
