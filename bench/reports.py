@@ -23,7 +23,7 @@ def main() -> None:
         for flag, words in jobs.items():
             peer = ["diffoscope", *(["--jquery=disable"] if flag == "--html-dir" else [])]
             ours, theirs = (harness.measure([*tool, *words], [1]).seconds for tool in ([options.whydiff], peer))
-            rows.append([f"`{flag}`", f"{ours:.3f} s", f"{theirs:.2f} s", f"{theirs / ours:.0f}"])
+            rows.append([f"`{flag}`", f"{ours:.3f} s", f"{theirs:.2f} s", f"{theirs / ours:.{int(theirs < 10 * ours)}f}"])
     harness.print_table(["Report", "whydiff", "diffoscope", "Times as fast"], rows)
 
 
