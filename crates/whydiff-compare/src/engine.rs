@@ -6,7 +6,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use whydiff_formats::text::printable;
-use whydiff_formats::{Artifact, Budget, Container, Content, Error, Input, Shape, identify};
+use whydiff_formats::{Artifact, Budget, Container, Content, Error, Input, Shape, identify, open_pair};
 
 use crate::container::{self, DebugFiles, Ledger};
 use crate::disk::Watch;
@@ -113,9 +113,7 @@ impl<'c> Context<'c> {
     ) -> Result<Node, Error> {
         match (contents.old, contents.new) {
             (Content::None, Content::None) => return Ok(Node::default()),
-            (Content::Packed(old), Content::Packed(new)) if old == new && !self.may_be_stale() => {
-                return Ok(Node::default());
-            }
+            (old, new) if old.has_same_source(new) && !self.may_be_stale() => return Ok(Node::default()),
             (Content::Folder(old), Content::Folder(new)) => {
                 let (old, new) = (disk::read_folder(old, self)?, disk::read_folder(new, self)?);
                 return container::compare(self, Pair::new(&old, &new));
@@ -129,6 +127,14 @@ impl<'c> Context<'c> {
                 return Ok(node);
             }
             _ => {}
+        }
+        if let Some(archives) = contents.map(Content::opened).transpose()
+            && self.depth <= self.options.max_depth
+            && archives.old.shape == archives.new.shape
+            && let node = container::compare(self, archives)?
+            && node.is_explained()
+        {
+            return Ok(node);
         }
         let is_quick = contents.all(|content| matches!(content, Content::Bytes(_)) || content.size() < Some(1 << 16));
         let load = |content: &Content| {
@@ -219,10 +225,8 @@ impl<'c> Context<'c> {
     fn compare_formats(self, inputs: Pair<&Input>) -> Result<Node, Error> {
         let formats = inputs.map(identify);
         let names = formats.map(|format| format.name);
-        let open = |side: Side| formats[side].open_beside(formats[side.other()], inputs[side], self.budget);
-        let sides = Pair::new(Side::Old, Side::New);
-        let is_small = inputs.all(|input| input.bytes.len() < 1 << 12);
-        let artifacts = match if is_small { sides.map(open) } else { sides.par_map(open) } {
+        let [old, new] = open_pair(Side::BOTH.map(|side| (formats[side], inputs[side])), self.budget);
+        let artifacts = match Pair::new(old, new) {
             Pair { old: Ok(old), new: Ok(new) } => Pair::new(old, new),
             opened => return note_errors(opened.map(Result::err), names),
         };

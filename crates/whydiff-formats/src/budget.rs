@@ -55,6 +55,11 @@ impl Budget {
         self.has_room(0)
     }
 
+    /// Gives back bytes that were spent in advance and never unpacked.
+    pub(crate) fn refund(&self, size: u64) {
+        self.unpacked.fetch_sub(size, Relaxed);
+    }
+
     /// Fails at once where unpacking `size` bytes would fail in the end.
     pub(crate) fn has_room(&self, size: u64) -> Result<(), Error> {
         let limit = self.fixed.unwrap_or_else(|| self.limit(USUAL_BYTES, BYTES_PER_INPUT_BYTE));

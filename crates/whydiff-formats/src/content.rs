@@ -8,8 +8,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::mapping::map;
-use crate::unpack::Sink;
-use crate::{Budget, Codec, Error};
+use crate::sink::Sink;
+use crate::{Budget, Codec, Container, Error};
 
 /// Files below this size are read; mapping them would cost more than it saves.
 const MAP_FROM: u64 = 1 << 20;
@@ -49,6 +49,8 @@ pub enum Content {
         size: u64,
         /// Makes the bytes.
         load: Arc<Loader>,
+        /// What the bytes read as, where that is known without them.
+        opened: Option<Arc<Container>>,
     },
     /// A regular file on disk.
     File {
@@ -79,7 +81,7 @@ pub struct Packed {
 impl Content {
     /// Content that `load` puts together on demand.
     pub fn lazy(size: u64, load: impl Fn(&Budget) -> Result<Bytes, Error> + Send + Sync + 'static) -> Self {
-        Self::Lazy { size, load: Arc::new(load) }
+        Self::Lazy { size, load: Arc::new(load), opened: None }
     }
 
     /// What the user named: a folder, or anything else that can be read. Links are followed here and nowhere else.
@@ -108,6 +110,20 @@ impl Content {
         if let Self::Bytes(bytes) = self { Some(bytes) } else { None }
     }
 
+    /// What the bytes read as, where that is known without loading them.
+    pub fn opened(&self) -> Option<&Container> {
+        if let Self::Lazy { opened, .. } = self { opened.as_deref() } else { None }
+    }
+
+    /// Whether the two are stored alike or loaded by the same means, and so are sure to have equal bytes.
+    pub fn has_same_source(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Packed(own), Self::Packed(other)) => own == other,
+            (Self::Lazy { load: own, .. }, Self::Lazy { load: other, .. }) => Arc::ptr_eq(own, other),
+            _ => false,
+        }
+    }
+
     /// The size of the content, as stated.
     pub fn size(&self) -> Option<u64> {
         match self {
@@ -123,7 +139,7 @@ impl Content {
             Self::None | Self::Folder(_) | Self::Missing => Ok(Bytes::new()),
             Self::Bytes(bytes) => Ok(bytes.clone()),
             Self::Packed(packed) => packed.unpack(budget),
-            Self::Lazy { size, load } => budget.has_room(*size).and_then(|()| load(budget)),
+            Self::Lazy { size, load, .. } => budget.has_room(*size).and_then(|()| load(budget)),
             Self::File { path, size } => {
                 budget.grant_for_input(*size);
                 read_file(path, *size).map_err(|cause| Error::Disk { path: path.clone(), cause })

@@ -20,7 +20,7 @@ pub enum Error {
     #[error("cannot write a temporary file: {0}; point TMPDIR at a folder with more room")]
     Spill(io::Error),
     /// The run has unpacked as much as it may.
-    #[error("more than {0} bytes were unpacked in all; raise --max-unpacked-size to go on")]
+    #[error("more than {0} bytes would be unpacked in all; raise --max-unpacked-size to go on")]
     TooLarge(u64),
     /// The run has opened as many members as it may.
     #[error("more than {0} members were found in all; raise --max-unpacked-size to go on")]
@@ -51,6 +51,11 @@ impl Error {
 
     pub(crate) fn rejected(error: impl std::fmt::Display) -> Self {
         Self::Rejected(error.to_string())
+    }
+
+    /// The error that one of our readers wrapped, or a library's own.
+    pub(crate) fn of_reader(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::rejected)
     }
 
     /// Whether the input may be sound, and only asks for more than the run's budget.

@@ -70,6 +70,25 @@ pub fn open<'input>(input: &'input Input, budget: &Budget) -> Result<Artifact<'i
     identify(input).open(input, budget)
 }
 
+/// Reads two inputs that are to be compared with each other, each in the format that it claims to be in.
+pub fn open_pair<'input>(
+    inputs: [(&Format, &'input Input); 2],
+    budget: &Budget,
+) -> [Result<Artifact<'input>, Error>; 2] {
+    if let Some(archives) = archive::tar_pair::read_if_large(inputs.map(|(_, input)| input), budget) {
+        return archives.map(|archive| Ok(Artifact::Container(archive)));
+    }
+    let open = |side: usize| {
+        let ((format, input), (other, _)) = (inputs[side], inputs[1 - side]);
+        if (format.name, other.name) == (native::macho::FORMAT.name, native::macho_universal::FORMAT.name) {
+            return Ok(Artifact::Container(native::macho_universal::as_universal(&input.bytes)));
+        }
+        format.open(input, budget)
+    };
+    let is_small = inputs.iter().all(|(_, input)| input.bytes.len() < 1 << 12);
+    if is_small { [0, 1].map(open) } else { rayon::join(|| open(0), || open(1)).into() }
+}
+
 impl Format {
     /// Reads `input` in this format.
     pub fn open<'input>(&self, input: &'input Input, budget: &Budget) -> Result<Artifact<'input>, Error> {
@@ -79,19 +98,6 @@ impl Format {
             budget.admit(container, &input.bytes)?;
         }
         Ok(artifact)
-    }
-
-    /// Like [`Self::open`], for comparison with a file in the format `other`, which may be a bundle of such files.
-    pub fn open_beside<'input>(
-        &self,
-        other: &Self,
-        input: &'input Input,
-        budget: &Budget,
-    ) -> Result<Artifact<'input>, Error> {
-        if (self.name, other.name) == (native::macho::FORMAT.name, native::macho_universal::FORMAT.name) {
-            return Ok(Artifact::Container(native::macho_universal::as_universal(&input.bytes)));
-        }
-        self.open(input, budget)
     }
 
     /// Whether it reaches beyond its own bytes, so that two equal files may still differ.

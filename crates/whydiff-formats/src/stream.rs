@@ -1,9 +1,12 @@
 //! Compressed files: gzip, xz, lzma, zstd, bzip2 and lz4, of one stream or several.
 
+use std::io::{self, Read};
+
 use bytes::Bytes;
 
 use crate::cursor::Cursor;
-use crate::unpack::Sink;
+use crate::sink::Sink;
+use crate::unpack::Unpacker;
 use crate::{Artifact, Budget, Codec, Container, Content, Error, Field, Format, Input, Kind, Member, Shape, Value};
 
 macro_rules! stream_format {
@@ -57,39 +60,106 @@ fn filler_length(codec: Codec, bytes: &[u8]) -> usize {
 }
 
 fn read(codec: Codec, input: &Input, budget: &Budget) -> Result<Container, Error> {
-    let bytes = &input.bytes;
-    let mut container = Container::new(Shape::Stream);
-    let mut sink = Sink::new(bytes.len() as u64 * USUAL_RATIO);
-    let (mut position, mut streams, mut first_header) = (0, 0, Vec::new());
-    let mut between = Vec::new();
-    loop {
-        let rest = &bytes[position..];
+    let mut streams = Streams::new(codec, input, budget);
+    let payload = streams.read_all()?;
+    Ok(streams.into_container(Content::Bytes(payload)))
+}
+
+/// How `input` is compressed, if it is in one of these formats.
+pub(crate) fn codec_of(input: &Input) -> Option<Codec> {
+    let name = crate::identify(input).name;
+    let codecs = [Codec::Gzip, Codec::Xz, Codec::Lzma, Codec::Zstd, Codec::Bzip2, Codec::Lz4];
+    [GZIP, XZ, LZMA, ZSTD, BZIP2, LZ4].iter().position(|format| format.name == name).map(|position| codecs[position])
+}
+
+/// Reads the payload of a compressed file, and notes all else that the file holds.
+pub(crate) struct Streams<'a> {
+    codec: Codec,
+    input: &'a Input,
+    unpacker: Unpacker<'a>,
+    /// Where the data of the stream that is being read starts.
+    data_start: Option<usize>,
+    /// The data of the streams that have ended.
+    compressed: Vec<Bytes>,
+    first_header: Vec<Field>,
+    /// What the other headers say differently.
+    other_headers: Vec<Field>,
+    between: Vec<u8>,
+}
+
+impl<'a> Streams<'a> {
+    pub(crate) fn new(codec: Codec, input: &'a Input, budget: &'a Budget) -> Self {
+        Self {
+            codec,
+            input,
+            unpacker: Unpacker::new(&input.bytes, budget),
+            data_start: None,
+            compressed: Vec::new(),
+            first_header: Vec::new(),
+            other_headers: Vec::new(),
+            between: Vec::new(),
+        }
+    }
+
+    pub(crate) fn read_all(&mut self) -> Result<Bytes, Error> {
+        let mut sink = Sink::new(self.input.bytes.len() as u64 * USUAL_RATIO);
+        sink.append(self)?;
+        sink.finish()
+    }
+
+    fn position(&self) -> usize {
+        self.input.bytes.len() - self.unpacker.rest().len()
+    }
+
+    /// Starts on the next stream, if there is one.
+    fn start_next(&mut self) -> Result<bool, Error> {
+        let (codec, rest) = (self.codec, self.unpacker.rest());
         let zeros = if codec == Codec::Xz { rest.iter().take_while(|&&byte| byte == 0).count() } else { 0 };
         let filler = zeros + filler_length(codec, rest);
         if !starts_stream(codec, &rest[filler..]) {
-            break;
+            return Ok(false);
         }
-        between.extend_from_slice(&rest[..filler]);
-        position += filler;
-        streams += 1;
-        let (header, data_start) = header_fields(codec, bytes, position)?;
-        if streams == 1 {
-            first_header = header;
-        } else {
-            let own = header.into_iter().filter(|field| !first_header.contains(field));
-            container.fields.extend(own.map(|f| Field { name: format!("{} of stream {streams}", f.name).into(), ..f }));
+        self.between.extend_from_slice(&rest[..filler]);
+        let (header, data_start) = header_fields(codec, &self.input.bytes, self.position() + filler)?;
+        match self.compressed.len() + 1 {
+            1 => self.first_header = header,
+            number => {
+                let own = header.into_iter().filter(|field| !self.first_header.contains(field));
+                let named =
+                    own.map(|field| Field { name: format!("{} of stream {number}", field.name).into(), ..field });
+                self.other_headers.extend(named);
+            }
         }
-        position += codec.unpack_into(&bytes[position..], &mut sink, budget)?;
-        container.compressed.push(bytes.slice(data_start..position));
+        self.data_start = Some(data_start);
+        self.unpacker.start(codec, filler).map(|()| true)
     }
-    container.fields.splice(..0, first_header);
-    if streams > 1 {
-        container.fields.push(Field::new("number of streams", Kind::Compression, Value::Number(streams)));
+
+    /// The file as a container, once all of `payload` has been read.
+    pub(crate) fn into_container(self, payload: Content) -> Container {
+        let (end, count) = (self.position(), self.compressed.len() as u64);
+        let fields = [self.first_header, self.other_headers].concat();
+        let mut container = Container { fields, compressed: self.compressed, ..Container::new(Shape::Stream) };
+        if count > 1 {
+            container.add_field("number of streams", Kind::Compression, Value::Number(count));
+        }
+        container.add_slack("bytes between streams", self.between.into());
+        container.add_slack("bytes after the end", self.input.bytes.slice(end..));
+        container.members.push(Member::file(payload_name(self.input.base_name()), payload));
+        container
     }
-    container.add_slack("bytes between streams", between.into());
-    container.add_slack("bytes after the end", bytes.slice(position..));
-    container.members.push(Member::file(payload_name(input.base_name()), Content::Bytes(sink.finish()?)));
-    Ok(container)
+}
+
+impl Read for Streams<'_> {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        while !output.is_empty() && (self.data_start.is_some() || self.start_next().map_err(io::Error::other)?) {
+            if let size @ 1.. = self.unpacker.read(output)? {
+                return Ok(size);
+            }
+            let end = self.position();
+            self.compressed.extend(self.data_start.take().map(|start| self.input.bytes.slice(start..end)));
+        }
+        Ok(0)
+    }
 }
 
 /// The fields of a stream's header, and where they end.

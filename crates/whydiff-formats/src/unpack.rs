@@ -1,81 +1,19 @@
 //! Decompression, within limits on memory and on total size.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::cell::Cell;
+use std::io::{self, BufRead, Read};
+use std::rc::Rc;
 
 use bytes::Bytes;
 use liblzma::stream::{MtStreamBuilder, Stream};
 
+use crate::meter::Meter;
+use crate::sink::{IN_MEMORY, Sink};
 use crate::{Budget, Error};
 
-/// Content beyond this size moves to an anonymous temporary file.
-const IN_MEMORY: usize = 256 << 20;
-const CHUNK: usize = 4 << 20;
 /// The largest dictionary that xz's presets and its manual's examples use is 1.5 GiB.
 const DECODER_MEMORY: u64 = 2 << 30;
 const ZSTD_WINDOW_LOG: u32 = 31;
-
-/// Collects unpacked bytes: in memory while they are few, then in a temporary file with no name.
-pub(crate) struct Sink {
-    buffer: Vec<u8>,
-    spill: Option<File>,
-    spilled: u64,
-    /// The buffer is written out once it holds this much.
-    room: usize,
-}
-
-impl Sink {
-    pub(crate) fn new(expected: u64) -> Self {
-        // What is sure to end up in the file need not fill the memory first.
-        let room = if expected / 16 > IN_MEMORY as u64 { CHUNK } else { IN_MEMORY };
-        // Room that is never written costs no memory, and growing would copy.
-        let capacity = usize::try_from(expected).unwrap_or(usize::MAX).min(room + CHUNK) + 1;
-        Self { buffer: Vec::with_capacity(capacity), spill: None, spilled: 0, room }
-    }
-
-    pub(crate) fn drain(&mut self, mut reader: impl Read, budget: &Budget) -> Result<(), Error> {
-        budget.has_room(0)?;
-        loop {
-            let read = reader.by_ref().take(CHUNK as u64).read_to_end(&mut self.buffer).map_err(Error::rejected)?;
-            budget.spend(read as u64)?;
-            if self.buffer.len() >= self.room {
-                self.flush().map_err(Error::Spill)?;
-            }
-            if read < CHUNK {
-                return Ok(());
-            }
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let file = match &mut self.spill {
-            Some(file) => file,
-            empty => empty.insert(tempfile::tempfile()?),
-        };
-        for chunk in self.buffer.chunks(CHUNK) {
-            // Runs of zeros stay holes, so that disk images and bombs take no room.
-            if chunk.chunks(1 << 12).any(|page| page.iter().fold(0, |bits, byte| bits | byte) != 0) {
-                file.write_all_at(chunk, self.spilled)?;
-            }
-            self.spilled += chunk.len() as u64;
-        }
-        self.room = CHUNK;
-        self.buffer.clear();
-        self.buffer.shrink_to(2 * CHUNK);
-        file.set_len(self.spilled)
-    }
-
-    pub(crate) fn finish(mut self) -> Result<Bytes, Error> {
-        if self.spill.is_some() {
-            self.flush().map_err(Error::Spill)?;
-        }
-        match self.spill {
-            Some(file) => crate::mapping::map(&file).map_err(Error::Spill),
-            None => Ok(self.buffer.into()),
-        }
-    }
-}
 
 /// A way to compress bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,26 +42,29 @@ impl Codec {
     }
 
     pub(crate) fn unpack_into(self, stored: &[u8], sink: &mut Sink, budget: &Budget) -> Result<usize, Error> {
-        let mut rest = stored;
-        let input = &mut rest;
-        match self {
-            Self::Stored => sink.drain(input, budget),
-            Self::Deflate => sink.drain(flate2::bufread::DeflateDecoder::new(input), budget),
-            Self::Zlib => sink.drain(flate2::bufread::ZlibDecoder::new(input), budget),
-            Self::Gzip => sink.drain(flate2::bufread::GzDecoder::new(input), budget),
-            Self::Bzip2 => sink.drain(bzip2::bufread::BzDecoder::new(input), budget),
-            Self::Lz4 => sink.drain(lz4_flex::frame::FrameDecoder::new(input), budget),
+        let mut unpacker = Unpacker::new(stored, budget);
+        unpacker.start(self, 0)?;
+        sink.append(&mut unpacker)?;
+        Ok(stored.len() - unpacker.rest().len())
+    }
+
+    fn decoder<'a>(self, input: Stored<'a>) -> io::Result<Box<dyn Read + 'a>> {
+        Ok(match self {
+            Self::Stored => Box::new(input),
+            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(input)),
+            Self::Zlib => Box::new(flate2::bufread::ZlibDecoder::new(input)),
+            Self::Gzip => Box::new(flate2::bufread::GzDecoder::new(input)),
+            Self::Bzip2 => Box::new(bzip2::bufread::BzDecoder::new(input)),
+            Self::Lz4 => Box::new(lz4_flex::frame::FrameDecoder::new(input)),
             Self::Xz | Self::Lzma => {
-                let stream = self.lzma_stream(stored.len()).map_err(Error::rejected)?;
-                sink.drain(OneLzmaStream { stream, input, ended: false }, budget)
+                Box::new(OneLzmaStream { stream: self.lzma_stream(input.rest().len())?, input, ended: false })
             }
             Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(input).map_err(Error::rejected)?.single_frame();
-                decoder.window_log_max(ZSTD_WINDOW_LOG).map_err(Error::rejected)?;
-                sink.drain(decoder, budget)
+                let mut decoder = zstd::Decoder::with_buffer(input)?.single_frame();
+                decoder.window_log_max(ZSTD_WINDOW_LOG)?;
+                Box::new(decoder)
             }
-        }?;
-        Ok(stored.len() - rest.len())
+        })
     }
 
     fn lzma_stream(self, stored_size: usize) -> Result<Stream, liblzma::stream::Error> {
@@ -140,21 +81,83 @@ impl Codec {
     }
 }
 
+/// Reads what compressed streams unpack to, one stream at a time, and charges it to the budget.
+pub(crate) struct Unpacker<'a> {
+    input: Stored<'a>,
+    decoder: Box<dyn Read + 'a>,
+    meter: Meter<'a>,
+}
+
+impl<'a> Unpacker<'a> {
+    /// It reads nothing until a stream is started.
+    pub(crate) fn new(stored: &'a [u8], budget: &'a Budget) -> Self {
+        let input = Stored(Rc::new(Cell::new(stored)));
+        Self { input, decoder: Box::new(io::empty()), meter: Meter::new(budget, stored.len()) }
+    }
+
+    /// The stored bytes that no stream has taken yet.
+    pub(crate) fn rest(&self) -> &'a [u8] {
+        self.input.rest()
+    }
+
+    /// Starts on the stream that follows the next `filler` bytes.
+    pub(crate) fn start(&mut self, codec: Codec, filler: usize) -> Result<(), Error> {
+        self.meter.count(0, self.rest())?;
+        self.input.consume(filler);
+        self.decoder = codec.decoder(self.input.clone()).map_err(Error::rejected)?;
+        Ok(())
+    }
+}
+
+impl Read for Unpacker<'_> {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        let size = self.decoder.read(output)?;
+        self.meter.count(size as u64, self.rest()).map_err(io::Error::other)?;
+        Ok(size)
+    }
+}
+
+/// A decoder's input, which its owner can watch.
+#[derive(Clone)]
+struct Stored<'a>(Rc<Cell<&'a [u8]>>);
+
+impl<'a> Stored<'a> {
+    fn rest(&self) -> &'a [u8] {
+        self.0.get()
+    }
+}
+
+impl Read for Stored<'_> {
+    fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
+        self.rest().read(output).inspect(|&size| self.consume(size))
+    }
+}
+
+impl BufRead for Stored<'_> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        Ok(self.rest())
+    }
+
+    fn consume(&mut self, size: usize) {
+        self.0.set(&self.rest()[size..]);
+    }
+}
+
 /// Reads to the end of one stream and leaves what follows it in `input`.
-struct OneLzmaStream<'a, 'b> {
+struct OneLzmaStream<'a> {
     stream: Stream,
-    input: &'a mut &'b [u8],
+    input: Stored<'a>,
     ended: bool,
 }
 
-impl Read for OneLzmaStream<'_, '_> {
+impl Read for OneLzmaStream<'_> {
     fn read(&mut self, output: &mut [u8]) -> io::Result<usize> {
         use liblzma::stream::{Action, Status};
         let written_before = self.stream.total_out();
         while !self.ended && !output.is_empty() && self.stream.total_out() == written_before {
             let read_before = self.stream.total_in();
-            let status = self.stream.process(self.input, output, Action::Run)?;
-            *self.input = &self.input[(self.stream.total_in() - read_before) as usize..];
+            let status = self.stream.process(self.input.rest(), output, Action::Run)?;
+            self.input.consume((self.stream.total_in() - read_before) as usize);
             self.ended = status == Status::StreamEnd;
             if status == Status::MemNeeded {
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the stream is cut short"));

@@ -57,9 +57,12 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
     if shape == Shape::Stream {
         let streams = containers.map(|container| &container.compressed);
         if !streams.is_same() {
-            let payloads = members.map(|members| members.first().and_then(|payload| payload.content.at_hand()));
+            let is_same_payload = members.old.iter().zip(members.new).all(|(old, new)| {
+                let bytes = Pair::new(old, new).map(|payload| payload.content.at_hand()).transpose();
+                bytes.map_or_else(|| old.content.has_same_source(&new.content), |bytes| bytes.is_same())
+            });
             let sizes = streams.map(|streams| streams.iter().map(Bytes::len).sum());
-            note_recompression(&mut node, sizes, payloads.is_same());
+            note_recompression(&mut node, sizes, is_same_payload);
         }
     } else {
         let list = file_list::compare(context, shape, members, &matching, &entries, &mut compared);
@@ -179,11 +182,11 @@ fn is_excluded(context: Context<'_>, entry: &Entry<'_>) -> bool {
 /// An excluded member accounts for its archive's bytes and for checksums of it, but only if it differs.
 fn pass_over(context: Context<'_>, shape: Shape, entry: &Entry<'_>) -> Node {
     let has_bytes = |member: &&Member| member.content.size().is_some();
-    let bytes =
-        entry.map(|member| member.filter(has_bytes).and_then(|member| member.content.load(context.budget).ok()));
+    let load = |member: Option<&Member>| member.filter(has_bytes)?.content.load(context.budget).ok();
+    let has_same_source = entry.transpose().is_some_and(|pair| pair.old.content.has_same_source(&pair.new.content));
     let fields = entry.map(|member| member.map(|member| member.fields().collect::<Vec<_>>()));
     let mut node = Node::default();
-    if !bytes.is_same() || (shape != Shape::Folder && !fields.is_same()) {
+    if !(has_same_source || entry.map(load).is_same()) || (shape != Shape::Folder && !fields.is_same()) {
         node.findings.push(Finding::Accounted);
         name_after(&mut node, entry);
     }

@@ -5,5 +5,7 @@ pub(crate) mod cpio;
 pub(crate) mod tar;
 mod tar_extensions;
 mod tar_header;
+mod tar_meeting;
+pub(crate) mod tar_pair;
 pub(crate) mod zip;
 mod zip_entry;

@@ -5,7 +5,7 @@ use bytes::Bytes;
 
 use super::tar_extensions::{Sparse, bad_sparse_map, pax_field, pax_records, pax_time};
 use super::tar_header::{self as field, BLOCK, Dialect, Header};
-use crate::cursor::{Cursor, parse_digits};
+use crate::cursor::parse_digits;
 use crate::text::printable;
 use crate::{Artifact, Container, Content, Error, Field, Format, Kind, Member, MemberType, Stat, Time, Value};
 
@@ -23,41 +23,84 @@ const MOST_FIELDS: usize = 4096;
 /// Reading one header may bring in megabytes around it. Memory is checked after each stretch of this size.
 const LEAP: usize = 32 << 20;
 
+/// The bytes of an archive, from its start.
+pub(super) trait Source {
+    /// How many have been taken.
+    fn position(&self) -> usize;
+
+    /// The next `size`, or all that are left if those are fewer.
+    fn take_up_to(&mut self, size: usize) -> Result<Bytes, Error>;
+
+    fn take(&mut self, size: usize) -> Result<Bytes, Error> {
+        let start = self.position();
+        whole(self.take_up_to(size)?, size, start)
+    }
+
+    /// The next `size`, which are the content of a member.
+    fn take_content(&mut self, _name: &Bytes, size: usize) -> Result<Content, Error> {
+        self.take(size).map(Content::Bytes)
+    }
+}
+
+pub(super) fn whole(taken: Bytes, size: usize, start: usize) -> Result<Bytes, Error> {
+    if taken.len() == size { Ok(taken) } else { Err(Error::malformed("a member is cut short", start)) }
+}
+
+struct AtHand<'a> {
+    bytes: &'a Bytes,
+    position: usize,
+}
+
+impl Source for AtHand<'_> {
+    fn position(&self) -> usize {
+        self.position
+    }
+
+    fn take_up_to(&mut self, size: usize) -> Result<Bytes, Error> {
+        let start = self.position;
+        self.position += size.min(self.bytes.len() - start);
+        if self.position / LEAP > start / LEAP {
+            crate::mapping::relieve();
+        }
+        Ok(self.bytes.slice(start..self.position))
+    }
+}
+
 fn read(bytes: &Bytes) -> Container {
     let mut archive = Container::default();
-    let mut position = 0;
-    while bytes[position..].iter().take(BLOCK).any(|&byte| byte != 0) {
-        let mut reader = MemberReader::new(bytes, position);
-        match reader.read() {
-            Ok((member, dialect)) => {
-                if archive.members.is_empty() {
-                    archive.fields.push(dialect_field(dialect));
-                }
-                let mut member = member;
-                if archive.fields[0] != dialect_field(dialect) {
-                    member.extra.push(dialect_field(dialect));
-                }
-                if reader.padding.iter().any(|&byte| byte != 0) {
-                    archive.add_slack(format_args!("padding after {}", printable(&member.name)), reader.padding.into());
-                }
-                archive.members.push(member);
-                if reader.cursor.position / LEAP > position / LEAP {
-                    crate::mapping::relieve();
-                }
-                position = reader.cursor.position;
-            }
-            Err(error) => {
-                archive.comments.push(format!("The archive breaks off: {error}"));
-                break;
-            }
-        }
-    }
-    let zeros = bytes[position..].iter().take_while(|&&byte| byte == 0).count();
-    let end = position + zeros;
-    let is_usual = zeros == 2 * BLOCK || end == (position + 2 * BLOCK).next_multiple_of(RECORD);
-    archive.fields.push(Field::derived("padding at the end", is_usual, Value::Number(zeros as u64)));
-    archive.add_slack("bytes after the end", bytes.slice(end..));
+    let (end, outcome) = read_members(&mut AtHand { bytes, position: 0 }, &mut archive);
+    archive.comments.extend(outcome.err().map(|error| format!("The archive breaks off: {error}")));
+    read_ending(end, 0, bytes.slice(end..), &mut archive);
     archive
+}
+
+/// Reads up to and with the first block of zeros, or up to a fault. Tells where the last sound member ends.
+pub(super) fn read_members(source: &mut impl Source, archive: &mut Container) -> (usize, Result<(), Error>) {
+    loop {
+        let start = source.position();
+        let mut reader = MemberReader { source, padding: Vec::new() };
+        let (mut member, dialect) = match reader.read() {
+            Ok(Some(read)) => read,
+            end => return (start, end.map(drop)),
+        };
+        if archive.members.is_empty() {
+            archive.fields.push(dialect_field(dialect));
+        }
+        if archive.fields[0] != dialect_field(dialect) {
+            member.extra.push(dialect_field(dialect));
+        }
+        archive.add_slack(format_args!("padding after {}", printable(&member.name)), reader.padding.into());
+        archive.members.push(member);
+    }
+}
+
+/// Accounts for what follows the last member, which ends at `start`: so many `zeros`, and then `rest`.
+pub(super) fn read_ending(start: usize, zeros: usize, rest: Bytes, archive: &mut Container) {
+    let more_zeros = rest.iter().take_while(|&&byte| byte == 0).count();
+    let zeros = zeros + more_zeros;
+    let is_usual = zeros == 2 * BLOCK || start + zeros == (start + 2 * BLOCK).next_multiple_of(RECORD);
+    archive.fields.push(Field::derived("padding at the end", is_usual, Value::Number(zeros as u64)));
+    archive.add_slack("bytes after the end", rest.slice(more_zeros..));
 }
 
 fn dialect_field(dialect: Dialect) -> Field {
@@ -70,16 +113,15 @@ fn dialect_field(dialect: Dialect) -> Field {
 }
 
 /// Reads one member with the extension headers before it.
-struct MemberReader<'a> {
-    bytes: &'a Bytes,
-    cursor: Cursor<'a>,
+struct MemberReader<'a, S> {
+    source: &'a mut S,
     /// What fills the last block of each piece of data, kept only if it is not zero.
     padding: Vec<u8>,
 }
 
 /// One header block, read.
-struct Entry<'a> {
-    header: Header<'a>,
+struct Entry {
+    header: Header,
     dialect: Dialect,
     type_flag: u8,
     member: Member,
@@ -87,21 +129,23 @@ struct Entry<'a> {
     size: u64,
 }
 
-impl<'a> MemberReader<'a> {
-    fn new(bytes: &'a Bytes, position: usize) -> Self {
-        Self { bytes, cursor: Cursor::little(bytes, position, "a member is cut short"), padding: Vec::new() }
-    }
-
-    fn read(&mut self) -> Result<(Member, Dialect), Error> {
-        let start = self.cursor.position;
+impl<S: Source> MemberReader<'_, S> {
+    /// `None` at the zeros that end the archive.
+    fn read(&mut self) -> Result<Option<(Member, Dialect)>, Error> {
+        let start = self.source.position();
+        let first = self.source.take_up_to(BLOCK)?;
+        if first.iter().all(|&byte| byte == 0) {
+            return Ok(None);
+        }
         let mut extensions = Vec::new();
-        let mut entry = self.entry()?;
+        let mut entry = Entry::read(&whole(first, BLOCK, start)?, start)?;
         while matches!(entry.type_flag, b'x' | b'X' | b'L' | b'K') {
             extensions.push((Bytes::copy_from_slice(&self.data(entry.size)?), entry));
             if extensions.len() > MOST_EXTENSIONS {
                 return Err(Error::malformed("a member has more than 8 extension headers", start));
             }
-            entry = self.entry()?;
+            let position = self.source.position();
+            entry = Entry::read(&self.source.take(BLOCK)?, position)?;
         }
         let mut sparse = Sparse::default();
         for (data, extension) in &extensions {
@@ -128,21 +172,60 @@ impl<'a> MemberReader<'a> {
         if !has_data && entry.size != 0 {
             entry.member.extra.push(Field::new("stated size", Kind::Content, Value::Number(entry.size)));
         } else if entry.member.kind == MemberType::File || entry.size != 0 {
-            let data = self.data(entry.size)?;
-            entry.member.content = Content::Bytes(data.clone());
             if sparse.real_size.is_some() {
-                let (content, map) = sparse.expand(data).ok_or(bad_sparse_map(start))?;
+                let (content, map) = sparse.expand(self.data(entry.size)?).ok_or(bad_sparse_map(start))?;
                 entry.member.content = content;
                 entry.member.extra.push(map);
+            } else {
+                let name = &entry.member.name;
+                entry.member.content = self.padded(entry.size, |source, size| source.take_content(name, size))?;
             }
         }
         entry.note_residue("other header bytes", entry.header.residue());
-        Ok((entry.member, entry.dialect))
+        Ok(Some((entry.member, entry.dialect)))
     }
 
-    fn entry(&mut self) -> Result<Entry<'a>, Error> {
-        let invalid = Error::malformed("a header's checksum or size is wrong", self.cursor.position);
-        let Some(mut header) = Header::new(self.cursor.take(BLOCK)?) else { return Err(invalid) };
+    fn data(&mut self, size: u64) -> Result<Bytes, Error> {
+        self.padded(size, S::take)
+    }
+
+    /// Takes `size` bytes, and then the rest of their last block.
+    fn padded<T>(&mut self, size: u64, take: impl FnOnce(&mut S, usize) -> Result<T, Error>) -> Result<T, Error> {
+        let size = usize::try_from(size).unwrap_or(usize::MAX);
+        let taken = take(self.source, size)?;
+        let padding = self.source.take(size.next_multiple_of(BLOCK) - size)?;
+        if padding != [0; BLOCK][..padding.len()] {
+            self.padding.extend_from_slice(&padding);
+        }
+        Ok(taken)
+    }
+
+    /// GNU's first sparse format: four pieces in the header, and 21 in each block that follows.
+    fn old_sparse_map(&mut self, entry: &mut Entry, sparse: &mut Sparse) -> Option<()> {
+        let mut read_pieces = |header: &mut Header, start: usize, count: usize| {
+            let block = header.block;
+            for piece in (start..).step_by(24).take(count).take_while(|&piece| block[piece] != 0) {
+                for number in [piece..piece + 12, piece + 12..piece + 24] {
+                    sparse.map.push(header.number(number)?.try_into().ok()?);
+                }
+            }
+            Some(header.flag(start + 24 * count) != 0)
+        };
+        let mut continues = read_pieces(&mut entry.header, 386, 4)?;
+        while continues {
+            let mut block = Header::unchecked(&self.source.take(BLOCK).ok()?)?;
+            continues = read_pieces(&mut block, 0, 21)?;
+            entry.note_residue("other bytes of the sparse map", block.residue());
+        }
+        sparse.real_size = Some(entry.header.number(field::GNU_REAL_SIZE)?.try_into().ok()?);
+        Some(())
+    }
+}
+
+impl Entry {
+    fn read(block: &[u8], position: usize) -> Result<Self, Error> {
+        let invalid = Error::malformed("a header's checksum or size is wrong", position);
+        let Some(mut header) = Header::new(block) else { return Err(invalid) };
         let Some(size) = header.number(field::SIZE).and_then(|size| size.try_into().ok()) else { return Err(invalid) };
         let dialect = header.dialect();
         // Copies, so that going through the names does not bring the whole archive into memory.
@@ -173,37 +256,6 @@ impl<'a> MemberReader<'a> {
         Ok(Entry { type_flag: header.type_flag(), header, dialect, member, link, size })
     }
 
-    fn data(&mut self, size: u64) -> Result<Bytes, Error> {
-        let data = self.cursor.take(usize::try_from(size).unwrap_or(usize::MAX))?;
-        let padding = self.cursor.take(data.len().next_multiple_of(BLOCK) - data.len())?;
-        if padding != &[0; BLOCK][..padding.len()] {
-            self.padding.extend_from_slice(padding);
-        }
-        Ok(self.bytes.slice_ref(data))
-    }
-
-    /// GNU's first sparse format: four pieces in the header, and 21 in each block that follows.
-    fn old_sparse_map(&mut self, entry: &mut Entry<'a>, sparse: &mut Sparse) -> Option<()> {
-        let mut read_pieces = |header: &mut Header<'_>, start: usize, count: usize| {
-            for piece in (start..).step_by(24).take(count).take_while(|&piece| header.block[piece] != 0) {
-                for number in [piece..piece + 12, piece + 12..piece + 24] {
-                    sparse.map.push(header.number(number)?.try_into().ok()?);
-                }
-            }
-            Some(header.flag(start + 24 * count) != 0)
-        };
-        let mut continues = read_pieces(&mut entry.header, 386, 4)?;
-        while continues {
-            let mut block = Header::unchecked(self.cursor.take(BLOCK).ok()?)?;
-            continues = read_pieces(&mut block, 0, 21)?;
-            entry.note_residue("other bytes of the sparse map", block.residue());
-        }
-        sparse.real_size = Some(entry.header.number(field::GNU_REAL_SIZE)?.try_into().ok()?);
-        Some(())
-    }
-}
-
-impl Entry<'_> {
     fn read_type(&mut self) {
         let (major, minor) = (self.header.number(field::MAJOR), self.header.number(field::MINOR));
         let mut device = (major.unwrap_or(0) as u64).rotate_left(32) ^ minor.unwrap_or(0) as u64;
@@ -233,7 +285,7 @@ impl Entry<'_> {
     }
 
     /// Keeps whatever an extension's own header says beyond the usual placeholders and copies.
-    fn note_extension(&mut self, extension: &Entry<'_>) {
+    fn note_extension(&mut self, extension: &Entry) {
         let own: Vec<_> = self.member.fields().collect();
         for field in extension.member.fields() {
             let is_usual = match &field.value {

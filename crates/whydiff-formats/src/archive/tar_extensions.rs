@@ -6,8 +6,8 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 
 use crate::cursor::parse_digits;
+use crate::sink::Sink;
 use crate::text::printable;
-use crate::unpack::Sink;
 use crate::{Content, Error, Field, Kind, Time, Value};
 
 /// The `KEY=VALUE` records of a pax header.

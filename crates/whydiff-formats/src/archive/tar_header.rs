@@ -27,8 +27,8 @@ pub(super) const GNU_REAL_SIZE: Range<usize> = 483..495;
 
 /// A block that is read field by field, and remembers the bytes that no field explained.
 #[derive(Clone)]
-pub(super) struct Header<'a> {
-    pub(super) block: &'a [u8; BLOCK],
+pub(super) struct Header {
+    pub(super) block: [u8; BLOCK],
     unexplained: [u8; BLOCK],
 }
 
@@ -39,9 +39,9 @@ pub(super) enum Dialect {
     Gnu,
 }
 
-impl<'a> Header<'a> {
+impl Header {
     /// The header at the start of `bytes`, if its checksum is right.
-    pub(super) fn new(bytes: &'a [u8]) -> Option<Self> {
+    pub(super) fn new(bytes: &[u8]) -> Option<Self> {
         let mut header = Self::unchecked(bytes)?;
         let stated = header.number(CHECKSUM)?;
         let sum = |value: fn(&u8) -> i64| {
@@ -51,8 +51,8 @@ impl<'a> Header<'a> {
         (stated == sum(|&byte| byte.into()) || stated == sum(|&byte| (byte as i8).into())).then_some(header)
     }
 
-    pub(super) fn unchecked(bytes: &'a [u8]) -> Option<Self> {
-        bytes.first_chunk().map(|block| Self { block, unexplained: *block })
+    pub(super) fn unchecked(bytes: &[u8]) -> Option<Self> {
+        bytes.first_chunk().map(|&block| Self { block, unexplained: block })
     }
 
     pub(super) fn dialect(&mut self) -> Dialect {
@@ -74,7 +74,7 @@ impl<'a> Header<'a> {
         self.block[offset]
     }
 
-    pub(super) fn text(&mut self, field: Range<usize>) -> &'a [u8] {
+    pub(super) fn text(&mut self, field: Range<usize>) -> &[u8] {
         let text = until_nul(&self.block[field.clone()]);
         self.unexplained[field][..text.len()].fill(0);
         text

@@ -9,8 +9,8 @@ use rayon::prelude::*;
 
 use super::{Elf, Header, Section, SectionIndex, Segment, Table, abi};
 use crate::cursor::Cursor;
+use crate::sink::Sink;
 use crate::survey::Allowance;
-use crate::unpack::Sink;
 use crate::{Budget, Codec, Error};
 
 /// Where the places of an object's loaded sections start. It is low, because 32-bit code wraps around.

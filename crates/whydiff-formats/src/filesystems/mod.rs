@@ -12,7 +12,7 @@ use std::io::{self, Read};
 
 use bytes::Bytes;
 
-use crate::unpack::Sink;
+use crate::sink::Sink;
 use crate::{Content, Error, Field, Value};
 
 /// Linux takes no longer path.

@@ -8,9 +8,9 @@ use super::squashfs_tables::{Block, Blocks, COMPRESSORS, Table};
 use super::{check, join};
 use crate::cursor::Cursor;
 use crate::record::{Meaning, Record, Slot};
+use crate::sink::Sink;
 use crate::survey::Survey;
 use crate::text::printable;
-use crate::unpack::Sink;
 use crate::{
     Artifact, Budget, Container, Content, Error, Field, Format, Kind, Member, MemberType, Stat, Time, Value, ViewRole,
 };

@@ -88,6 +88,11 @@ pub(super) fn resolve(archive: &mut Container, budget: &Budget) -> Option<String
     Some(format!("entries\t{}\n", order.join("\t")))
 }
 
+/// Whether a member of this name may be a part of an image, whose bytes [`resolve`] needs at hand.
+pub(crate) fn may_be_part(name: &[u8]) -> bool {
+    name.ends_with(b".json") || name.split(|byte| !byte.is_ascii_hexdigit()).any(|digits| digits.len() == DIGITS)
+}
+
 fn plain(name: &[u8]) -> &[u8] {
     name.strip_prefix(b"./").unwrap_or(name)
 }

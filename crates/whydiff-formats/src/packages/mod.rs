@@ -1,6 +1,6 @@
 //! Packages and images, and what the ones that are plain archives state about their own members.
 
-mod image;
+pub(crate) mod image;
 pub(crate) mod jar;
 pub(crate) mod rpm;
 mod rpm_header;

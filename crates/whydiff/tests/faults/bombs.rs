@@ -18,7 +18,7 @@ fn every_codec_stops_at_the_limit_alone_or_nested() {
         let alone = pair(|digit| bomb(codec, b"\0", 2048, digit));
         let nested = pair(|digit| compress(Codec::Zstd, &tar(&[("x", &bomb(codec, b"\0", 2048, digit))], EARLY)));
         for scratch in [alone, nested] {
-            let limit = "more than 30000000 bytes were unpacked";
+            let limit = "more than 30000000 bytes would be unpacked";
             scratch.run_capped("--max-unpacked-size 30000000 a b", CAPS).ends(1, limit);
             scratch.run_capped("show --max-unpacked-size 30000000 a x x", CAPS).ends(2, "");
         }
@@ -45,7 +45,7 @@ fn once_the_limit_is_met_nothing_more_is_unpacked() {
         let member = compress(Codec::Bzip2, &digit.as_bytes().repeat(4 * MIB));
         zip(&vec![("x", &member[..]); 5000], 1)
     });
-    scratch.run_capped("--max-unpacked-size 1000000 a b", CAPS).ends(1, "bytes were unpacked");
+    scratch.run_capped("--max-unpacked-size 1000000 a b", CAPS).ends(1, "bytes would be unpacked");
 }
 
 /// A tar member with these pax records, and one byte of data.
@@ -59,9 +59,9 @@ fn with_records(records: &[(&str, &str)], data: &str) -> Vec<u8> {
 fn a_sparse_file_of_a_petabyte_is_refused_for_its_stated_size() {
     let records = [("GNU.sparse.size", "1125899906842624"), ("GNU.sparse.map", "0,1")];
     let scratch = pair(|digit| with_records(&records, digit));
-    scratch.run_capped("--max-unpacked-size 1000000000000000 a b", CAPS).ends(1, "bytes were unpacked");
-    scratch.run_capped("a b", CAPS).ends(1, "bytes were unpacked");
-    scratch.run_capped("show a x", CAPS).ends(2, "bytes were unpacked");
+    scratch.run_capped("--max-unpacked-size 1000000000000000 a b", CAPS).ends(1, "bytes would be unpacked");
+    scratch.run_capped("a b", CAPS).ends(1, "bytes would be unpacked");
+    scratch.run_capped("show a x", CAPS).ends(2, "bytes would be unpacked");
 }
 
 #[test]
@@ -141,4 +141,31 @@ fn an_archive_may_not_contain_itself() {
         scratch.run_capped("a b", CAPS).ends(1, "it contains itself");
         scratch.run_capped("show a", CAPS).ends(2, "it contains itself");
     }
+}
+
+#[test]
+fn a_bomb_meets_the_usual_limit_long_before_it_is_unpacked() {
+    // Unpacking up to the limit would take a larger temporary file than this, however many holes it has.
+    const CAPS: &[crate::Cap] = &[crate::Cap::FileSize(1 << 30), crate::Cap::ProcessorSeconds(60)];
+    for codec in [Codec::Bzip2, Codec::Xz, Codec::Zstd] {
+        let stream = compress(codec, &vec![0; 16 * MIB]);
+        let scratch = pair(|digit| [stream.repeat(4096), compress(codec, digit.as_bytes())].concat());
+        scratch.run_capped("a b", CAPS).ends(1, "bytes would be unpacked");
+    }
+}
+
+#[test]
+fn large_archives_are_compared_without_room_for_what_they_share() {
+    let mut noise = vec![0; 10 * MIB];
+    fastrand::Rng::with_seed(1).fill(&mut noise);
+    let zeros = vec![0; 10 * MIB];
+    let member = |name: String, content: &[u8]| {
+        let archive = tar(&[(&name, content)], EARLY);
+        compress(Codec::Zstd, &archive[..archive.len() - 1024])
+    };
+    let shared = (0..30).map(|number| member(number.to_string(), if number < 4 { &noise } else { &zeros }));
+    let shared = shared.collect::<Vec<_>>().concat();
+    let last = |digit: &str| compress(Codec::Zstd, &tar(&[("last", format!("side {digit}\n").as_bytes())], EARLY));
+    let scratch = pair(|digit| [&shared[..], &last(digit)].concat());
+    scratch.run_capped("a b", &[crate::Cap::FileSize(1 << 20)]).ends(1, "+side 2");
 }
