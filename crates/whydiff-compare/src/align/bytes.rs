@@ -19,13 +19,18 @@ pub fn diff_bytes(bytes: Pair<&[u8]>) -> Vec<Hunk> {
     hunks
 }
 
+/// A bijection, so equal hashes are equal bytes.
+pub(super) fn hash(window: &[u8; WINDOW]) -> u64 {
+    (u64::from_le_bytes(*window) ^ 0x5555_5555_5555_5555).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
 /// The hash and position of about one window in `spacing`, chosen by content so that both sides choose alike.
-pub(super) fn sample(bytes: &[u8], spacing: usize) -> Vec<(u64, usize)> {
+fn sample(bytes: &[u8], spacing: usize) -> Vec<(u64, usize)> {
     let highest = u64::MAX / spacing as u64;
     let sample_from = |start: usize| {
         let (part, mut samples) = (&bytes[start..bytes.len().min(start + BYTES_PER_JOB + WINDOW - 1)], Vec::new());
         for (offset, window) in part.array_windows::<WINDOW>().enumerate() {
-            let hash = (u64::from_le_bytes(*window) ^ 0x5555_5555_5555_5555).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let hash = hash(window);
             if hash <= highest {
                 samples.push((hash, start + offset));
             }
@@ -58,7 +63,6 @@ fn diff_within(all: Pair<&[u8]>, within: Hunk, depth: usize, hunks: &mut Vec<Hun
         let windows = bytes.zip(within.clone()).map(|(bytes, range)| {
             sample(bytes, spacing).into_iter().map(move |(hash, position)| (hash, range.start + position))
         });
-        // The hash of a window is a bijection, so equal hashes are equal bytes.
         let matches = unique_in_order(windows);
         if !matches.is_empty() {
             return gaps(&within, matches, WINDOW).into_iter().for_each(|gap| diff_within(all, gap, depth + 1, hunks));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use whydiff_disasm::{Image, Role};
-use whydiff_formats::elf::{Elf, Function, Names, Section, abi};
+use whydiff_formats::elf::{Elf, Function, Names, Section};
 
 use super::code::{Body, Decoders};
 use super::data::{Attachment, find_attachments, find_cuts, find_unlisted_links};
@@ -179,8 +179,7 @@ impl<'e> Binary<'e> {
 
     /// The constant string at `place`, if nothing but zeros lies between its end and the next cut.
     pub(super) fn string_at(&self, place: u64) -> Option<&'e [u8]> {
-        let section =
-            self.elf.section_at(place).filter(|section| !section.has(abi::SHF_WRITE) && !section.is_code())?;
+        let section = self.elf.section_at(place).filter(|section| section.is_constant())?;
         let atom = self.atom_at(section, place);
         let bytes = section.bytes(place..atom.end);
         let (text, rest) = bytes.split_at(bytes.iter().position(|&byte| !is_text(byte) && byte < 0x80)?);

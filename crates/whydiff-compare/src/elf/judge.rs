@@ -1,7 +1,7 @@
 //! The one place that decides whether an address follows.
 
 use whydiff_disasm::{Arch, Reference, Role};
-use whydiff_formats::elf::{Section, abi};
+use whydiff_formats::elf::Section;
 
 use super::binary::Binary;
 use super::links::{Link, LinkKind, Target};
@@ -50,10 +50,7 @@ impl<'j> Judge<'j> {
         let beyond_text =
             Pair::from_fn(|side| lengths[side].checked_sub(self.binaries[side].string_at(starts[side])?.len() as u64));
         let is_all_text = |side: Side| {
-            let home = self.binaries[side]
-                .elf
-                .section_at(starts[side])
-                .filter(|home| !home.has(abi::SHF_WRITE) && !home.is_code());
+            let home = self.binaries[side].elf.section_at(starts[side]).filter(|home| home.is_constant());
             let bytes = home.map(|home| home.bytes(starts[side]..ends[side])).unwrap_or_default();
             bytes.len() as u64 == lengths[side] && bytes.iter().copied().all(is_text)
         };

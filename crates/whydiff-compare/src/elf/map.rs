@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
 use rayon::prelude::*;
 
 use super::index::Index;
@@ -24,11 +24,14 @@ impl Piece {
 
     /// Makes one of each run of pieces that continue one another.
     pub(super) fn join(pieces: &mut Vec<Self>) {
-        pieces.dedup_by(|next, last| {
-            let continues = last.ranges().map(|range| range.end) == next.starts;
-            last.length += if continues { next.length } else { 0 };
-            continues
-        });
+        pieces.dedup_by(|next, last| last.absorb(*next));
+    }
+
+    /// Takes in `next` if it continues this one, and tells whether it did.
+    pub(super) fn absorb(&mut self, next: Self) -> bool {
+        let continues = self.ranges().map(|range| range.end) == next.starts;
+        self.length += if continues { next.length } else { 0 };
+        continues
     }
 
     pub(super) fn ranges(self) -> Pair<Range<u64>> {
@@ -57,10 +60,10 @@ impl Pieces {
         if self.sorted.old.len() == self.sorted.new.len() {
             return;
         }
-        self.sorted.old.sort_by_key(|piece| piece.starts.old);
+        self.sorted.old.par_sort_by_key(|piece| piece.starts.old);
         tidy(&mut self.sorted.old);
         self.sorted.new.clone_from(&self.sorted.old);
-        self.sorted.new.sort_by_key(|piece| piece.starts.new);
+        self.sorted.new.par_sort_by_key(|piece| piece.starts.new);
         self.indices = Pair::from_fn(|side| Index::new(&self.sorted[side], |piece| piece.starts[side]));
     }
 
@@ -106,7 +109,8 @@ impl AddressMap {
 
 /// Those of `pins` that share neither place with an earlier one that was kept.
 pub(super) fn without_rivals(pins: impl Iterator<Item = Pair<u64>>) -> Vec<Pair<u64>> {
-    let mut taken = Pair::<HashSet<u64>>::default();
+    let room = pins.size_hint().1.unwrap_or(0).min(1 << 10);
+    let mut taken = Pair::from_fn(|_| HashSet::with_capacity(room));
     let take = |places: &Pair<u64>| {
         !taken.old.contains(&places.old) && taken.new.insert(places.new) && taken.old.insert(places.old)
     };

@@ -14,6 +14,8 @@ pub(super) const STRING_LENGTHS: &str = "lengths of changed strings";
 pub(super) struct Tally {
     /// Addresses that are where the map sends them, by the distance that their targets moved.
     moved: BTreeMap<i64, usize>,
+    /// Those counted once there were too many distances to name.
+    moved_further: usize,
     others: BTreeMap<&'static str, usize>,
     /// Tables whose order a linker derives from the rest of the file.
     pub(super) orders: Vec<DerivedOrder>,
@@ -35,9 +37,8 @@ impl Tally {
     }
 
     fn addresses(&mut self, distance: i64, count: usize) {
-        // Once there are too many distances to name, only their total matters.
         match self.moved.len() > DISTANCES_NAMED {
-            true => self.moved.values_mut().take(1).for_each(|total| *total += count),
+            true => self.moved_further += count,
             false => *self.moved.entry(distance).or_default() += count,
         }
     }
@@ -57,6 +58,7 @@ impl Tally {
 
     pub(super) fn add(&mut self, other: Self) {
         other.moved.into_iter().for_each(|(distance, count)| self.addresses(distance, count));
+        self.moved_further += other.moved_further;
         other.others.into_iter().for_each(|(what, count)| self.count(what, count));
         self.orders.extend(other.orders);
         self.digests.extend(other.digests);
@@ -69,7 +71,10 @@ impl Tally {
         };
         let addresses = match self.moved.len() {
             ..=DISTANCES_NAMED => self.moved.iter().map(name).collect(),
-            _ => vec![("addresses moved with their targets".into(), self.moved.values().sum())],
+            _ => vec![(
+                "addresses moved with their targets".into(),
+                self.moved.values().sum::<usize>() + self.moved_further,
+            )],
         };
         [addresses, self.others.iter().map(|(&what, &count)| (what.into(), count)).collect()].concat()
     }

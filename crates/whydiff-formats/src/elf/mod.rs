@@ -162,6 +162,11 @@ impl Section<'_> {
         self.kind == abi::SHT_PROGBITS && self.has(abi::SHF_EXECINSTR)
     }
 
+    /// Whether it holds data that the program cannot write.
+    pub fn is_constant(&self) -> bool {
+        !self.has(abi::SHF_WRITE) && !self.is_code()
+    }
+
     /// The size of its content.
     pub fn size(&self) -> u64 {
         if self.kind == abi::SHT_NOBITS { self.stated_size } else { self.data.len() as u64 }

@@ -26,11 +26,12 @@ pub(in crate::elf) struct Decoders<'i> {
     made: Vec<(Arch, Decoder)>,
     references: Vec<Reference>,
     blanked: Vec<u8>,
+    instructions: Vec<Instruction>,
 }
 
 impl<'i> Decoders<'i> {
     pub(in crate::elf) fn new(image: &'i Image) -> Self {
-        Self { image, made: Vec::new(), references: Vec::new(), blanked: Vec::new() }
+        Self { image, made: Vec::new(), references: Vec::new(), blanked: Vec::new(), instructions: Vec::new() }
     }
 
     pub(super) fn get(&mut self, arch: Arch) -> &mut Decoder {
@@ -70,8 +71,14 @@ impl Body {
         code.clone_into(&mut blanked);
         let mut references = std::mem::take(&mut decoders.references);
         references.clear();
-        if let Some(arch) = function.arch {
-            decoders.get(arch).scan(code, start, &mut blanked, &mut references);
+        let mut instructions = std::mem::take(&mut decoders.instructions);
+        instructions.clear();
+        match function.arch.map(|arch| decoders.get(arch)) {
+            Some(decoder) if function.origin == Origin::Gap => {
+                decoder.scan_and_split(code, start, &mut blanked, &mut references, &mut instructions);
+            }
+            Some(decoder) => decoder.scan(code, start, &mut blanked, &mut references),
+            None => {}
         }
         let links = links::within(all_links, function.places.clone());
         let mut corrections = Vec::new();
@@ -86,7 +93,7 @@ impl Body {
         }
         if function.origin != Origin::Unwind
             && function.origin != Origin::Stub
-            && looks_like_data(elf, function, &references, decoders)
+            && looks_like_data(elf, function, &references, &instructions)
         {
             references.iter_mut().for_each(|reference| reference.role = Role::Possible);
         }
@@ -95,7 +102,7 @@ impl Body {
             blanked: blanked.as_slice().into(),
             references: references.as_slice().into(),
         };
-        (decoders.references, decoders.blanked) = (references, blanked);
+        (decoders.references, decoders.blanked, decoders.instructions) = (references, blanked, instructions);
         (body, corrections)
     }
 }
@@ -105,7 +112,7 @@ fn looks_like_data(
     elf: &Elf<'_>,
     function: &Function<'_>,
     references: &[Reference],
-    decoders: &mut Decoders<'_>,
+    instructions_of_gap: &[Instruction],
 ) -> bool {
     let code = elf[function.section].bytes(function.places.clone());
     let leads_nowhere = |reference: &Reference| match reference.role {
@@ -115,8 +122,7 @@ fn looks_like_data(
         _ => false,
     };
     let is_text = || code.len() >= 8 && code.iter().all(|&byte| crate::opaque::is_text(byte) || byte == 0);
-    let mut has_undecoded =
-        || decoders.split(function, code).iter().any(|instruction| instruction.form == Form::Undecoded);
+    let has_undecoded = || instructions_of_gap.iter().any(|instruction| instruction.form == Form::Undecoded);
     // Arm keeps constants after each function, and its decoder knows them.
     let keeps_constants = matches!(function.arch, Some(Arch::Arm | Arch::Thumb));
     references.iter().any(leads_nowhere)

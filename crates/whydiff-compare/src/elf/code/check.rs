@@ -11,6 +11,7 @@ use super::render::{Renderer, length_of, lone_length};
 use super::{Alignment, decoders, filler, paired_targets};
 use crate::align::in_order;
 use crate::elf::Files;
+use crate::elf::binary::Binary;
 use crate::elf::tally::{STRING_LENGTHS, Tally};
 use crate::finding::fingerprint;
 use crate::{Evidence, Group, Kind, Node, Pair, Side, hints};
@@ -61,7 +62,11 @@ impl<'b> Alignment<'b> {
             let mut tally = Tally::default();
             let shown: Vec<_> =
                 some.iter().filter_map(|&functions| self.check_one(functions, renderer, &mut tally)).collect();
-            (shown, tally)
+            let changed = || shown.iter().filter(|(verdict, _)| verdict.is_changed);
+            let targets = Pair::from_fn(|side| {
+                targets_of(binaries[side], changed().filter_map(|(verdict, _)| verdict.functions[side]))
+            });
+            (shown, targets, tally)
         };
         let renderer = || Renderer::new(files, decoders(binaries), longest);
         let checked: Vec<_> = all.par_chunks(FUNCTIONS_PER_JOB).map_init(renderer, check_some).collect();
@@ -69,21 +74,14 @@ impl<'b> Alignment<'b> {
         let is_changed = binaries.map(|binary| vec![false; binary.functions.len()]);
         let mut changes = CodeChanges { is_changed, targets: Pair::default(), has_cause: false, fingerprint: 0 };
         let mut sections = SectionNodes::default();
-        for (shown, counted) in checked {
+        for (shown, targets, counted) in checked {
             tally.add(counted);
+            changes.targets.old.extend(targets.old);
+            changes.targets.new.extend(targets.new);
             for (verdict, node) in shown {
                 for (side, function) in Side::BOTH.into_iter().filter_map(|side| Some((side, verdict.functions[side]?)))
                 {
-                    let binary = binaries[side];
                     changes.is_changed[side][function] = verdict.is_changed;
-                    if verdict.is_changed {
-                        let targets = binary.bodies[function].references.iter().map(|found| found.target);
-                        changes.targets[side].extend(
-                            targets.filter(|&at| binary.is_cut(at) || binary.function_starting_at(at).is_some()),
-                        );
-                        let links = binary.links_in(binary.functions[function].places.clone());
-                        changes.targets[side].extend(links.iter().filter_map(|link| link.target_place()));
-                    }
                 }
                 if node.is_explained() {
                     let shapes = binaries.zip(verdict.functions).map(|(binary, at)| Some(binary.bodies[at?].shape));
@@ -111,7 +109,7 @@ impl<'b> Alignment<'b> {
             .into_iter()
             .flat_map(|side| self.functions.alone(side).map(move |at| lone_length(self.binaries[side], at)));
         let mut lengths: Vec<_> =
-            self.reshaped.iter().map(|known| length_of(&known.aligned.hunks)).chain(lone).collect();
+            self.reshaped.iter().map(|known| length_of(&known.shelved.hunks())).chain(lone).collect();
         lengths.sort_unstable();
         let mut sum = 0;
         lengths.into_iter().find(|length| (sum += length, sum > MOST_LISTED).1).unwrap_or(usize::MAX)
@@ -128,7 +126,7 @@ impl<'b> Alignment<'b> {
             let node = self.check_lone(functions, renderer, tally);
             return Some((Verdict { functions, is_changed: true, change: 0 }, node));
         };
-        let known = self.reshaped.binary_search_by_key(&pair.old, |known| known.aligned.listings.old.position).ok();
+        let known = self.reshaped.binary_search_by_key(&pair.old, |known| known.shelved.functions.old).ok();
         let is_unfolded =
             files.context.options.full && !self.binaries.zip(pair).map(|(binary, at)| binary.code(at)).is_same();
         if known.is_none() && !is_unfolded && self.follows_whole(files, pair, tally) {
@@ -137,23 +135,20 @@ impl<'b> Alignment<'b> {
         let mut align =
             |strictness| Aligned::new(self.binaries, &self.functions, pair, strictness, &mut renderer.decoders);
         let mut counted = Tally::default();
-        let mut exact = None;
-        let mut aligned =
-            known.map_or_else(|| &*exact.insert(align(Strictness::Exact)), |known| &self.reshaped[known].aligned);
+        let mut aligned = match known {
+            Some(known) => self.reshaped[known].shelved.aligned(self.binaries),
+            None => align(Strictness::Exact),
+        };
         let mut hunks = aligned.checked_hunks(&files.judge, |found| counted.address(found));
-        let mut is_changed = true;
-        let second;
-        if hunks.is_empty() && known.is_some() && is_laid_out_anew(aligned) {
+        let is_padded_anew = hunks.is_empty() && known.is_some() && is_laid_out_anew(&aligned);
+        if is_padded_anew {
             counted.count("functions with other alignment or branch sizes", 1);
-        } else if hunks.is_empty() {
-            if known.is_some() {
-                second = align(Strictness::Exact);
-                aligned = &second;
-                hunks = aligned.checked_hunks(&files.judge, |_| {});
-            }
-            is_changed = !hunks.is_empty();
+        } else if hunks.is_empty() && known.is_some() {
+            aligned = align(Strictness::Exact);
+            hunks = aligned.checked_hunks(&files.judge, |_| {});
         }
         tally.add(counted);
+        let aligned = &aligned;
         let constants = only_constants(aligned, &hunks, &mut renderer.decoders);
         let are_lengths =
             constants.as_ref().is_some_and(|constants| are_string_lengths(aligned, constants, &files.judge));
@@ -161,11 +156,12 @@ impl<'b> Alignment<'b> {
         let mut node = renderer.pair(aligned, shown, constants.is_some());
         if are_lengths {
             tally.count(STRING_LENGTHS, constants.map_or(0, |constants| constants.len()));
-            is_changed &= hunks.is_empty();
         } else {
             let predicate = if constants.is_some() { "changed only in constants" } else { "changed" };
             node.blame(Evidence::counted(Kind::Code, 1, "function", predicate));
         }
+        // No hunks at all count as lengths too.
+        let is_changed = is_padded_anew || !are_lengths;
         Some((Verdict { functions, is_changed, change: fingerprint(hunks) }, node))
     }
 
@@ -272,6 +268,19 @@ impl<'b> Alignment<'b> {
         );
         sections.of(files, first.map(Some)).adopt(node);
     }
+}
+
+/// The data and the starts of functions that `functions` refer to.
+fn targets_of(binary: &Binary<'_>, functions: impl Iterator<Item = usize>) -> HashSet<u64> {
+    let mut targets = HashSet::default();
+    for function in functions {
+        let places = &binary.functions[function].places;
+        let referred = binary.bodies[function].references.iter().map(|found| found.target);
+        let outward = referred.filter(|&at| at <= places.start || at >= places.end);
+        targets.extend(outward.filter(|&at| binary.function_starting_at(at).is_some() || binary.is_cut(at)));
+        targets.extend(binary.links_in(places.clone()).iter().filter_map(|link| link.target_place()));
+    }
+    targets
 }
 
 /// Whether filler or branch sizes had a reason to change: the function's alignment, or the distance to a target.

@@ -6,6 +6,7 @@ use whydiff_disasm::{Form, Instruction, Reference, Role};
 use whydiff_formats::elf::Function;
 
 use super::body::Decoders;
+use super::packed::PackedInstructions;
 use crate::align::{self, Hunk, Matching, equal_runs, hunks_among, push_joined, steps};
 use crate::elf::binary::Binary;
 use crate::elf::judge::Judge;
@@ -43,9 +44,8 @@ impl<'b> Listing<'b> {
         strictness: Strictness,
         decoders: &mut Decoders<'_>,
     ) -> Self {
-        let (function, code) = (&binary.functions[position], binary.code(position));
-        let (instructions, links) = (decoders.split(function, code), binary.links_in(function.places.clone()));
-        let mut listing = Self { binary, position, function, code, instructions, links, first_references: Vec::new() };
+        let mut listing =
+            Self::of(binary, position, decoders.split(&binary.functions[position], binary.code(position)));
         if strictness == Strictness::IgnoreLayout {
             let mut kept = Vec::with_capacity(listing.instructions.len());
             for run in listing.instructions.chunk_by(|a, b| (a.form == Form::Padding) == (b.form == Form::Padding)) {
@@ -53,14 +53,24 @@ impl<'b> Listing<'b> {
             }
             listing.instructions = kept;
         }
-        let (references, mut next) = (&binary.bodies[position].references, 0);
+        listing.with_references()
+    }
+
+    fn of(binary: &'b Binary<'b>, position: usize, instructions: Vec<Instruction>) -> Self {
+        let (function, code) = (&binary.functions[position], binary.code(position));
+        let links = binary.links_in(function.places.clone());
+        Self { binary, position, function, code, instructions, links, first_references: Vec::new() }
+    }
+
+    fn with_references(mut self) -> Self {
+        let (references, mut next) = (&self.binary.bodies[self.position].references, 0);
         let first_reference = |instruction: &Instruction| {
             next += references[next..].iter().take_while(|reference| reference.offset < instruction.offset).count();
             next as u32
         };
-        listing.first_references =
-            listing.instructions.iter().map(first_reference).chain([references.len() as u32]).collect();
-        listing
+        self.first_references =
+            self.instructions.iter().map(first_reference).chain([references.len() as u32]).collect();
+        self
     }
 
     fn is_alignment(&self, run: &[Instruction]) -> bool {
@@ -174,6 +184,34 @@ pub(super) struct Aligned<'b> {
     pub(super) hunks: Vec<Hunk>,
 }
 
+/// An [`Aligned`] that is put aside. A browser has hundreds of thousands.
+pub(super) struct Shelved {
+    pub(super) functions: Pair<usize>,
+    instructions: Pair<PackedInstructions>,
+    hunks: Box<[Pair<Range<u32>>]>,
+}
+
+impl Shelved {
+    pub(super) fn new(aligned: &Aligned<'_>) -> Self {
+        let listings = aligned.listings.as_ref();
+        let narrow = |hunk: &Hunk| hunk.as_ref().map(|steps| steps.start as u32..steps.end as u32);
+        Self {
+            functions: listings.map(|listing| listing.position),
+            instructions: listings.map(|listing| PackedInstructions::new(&listing.instructions)),
+            hunks: aligned.hunks.iter().map(narrow).collect(),
+        }
+    }
+
+    pub(super) fn hunks(&self) -> Vec<Hunk> {
+        self.hunks.iter().map(|hunk| hunk.as_ref().map(|steps| steps.start as usize..steps.end as usize)).collect()
+    }
+
+    pub(super) fn aligned<'b>(&self, binaries: Pair<&'b Binary<'b>>) -> Aligned<'b> {
+        let listing = |side| Listing::of(binaries[side], self.functions[side], self.instructions[side].unpack());
+        Aligned { listings: Pair::from_fn(listing).map(Listing::with_references), hunks: self.hunks() }
+    }
+}
+
 /// A key for a function that it shares with its partner.
 pub(in crate::elf) fn function_key(functions: &Matching, side: Side) -> impl Fn(usize) -> u64 {
     move |function| match (side, functions.partner(side, function)) {
@@ -232,9 +270,12 @@ impl<'b> Aligned<'b> {
 
     pub(super) fn pieces(&self) -> Vec<Piece> {
         let piece = |steps: Pair<usize>| Piece::over(Pair::from_fn(|side| self.listings[side].places(steps[side])));
-        let mut pieces = self.matched().map(piece).collect();
-        Piece::join(&mut pieces);
-        pieces.shrink_to_fit();
+        let mut pieces = Vec::with_capacity(self.hunks.len() + 1);
+        for piece in self.matched().map(piece) {
+            if !pieces.last_mut().is_some_and(|last: &mut Piece| last.absorb(piece)) {
+                pieces.push(piece);
+            }
+        }
         pieces
     }
 

@@ -5,6 +5,7 @@ mod check;
 mod constants;
 mod filler;
 mod listing;
+mod packed;
 mod pairing;
 mod render;
 
@@ -13,7 +14,7 @@ use std::cmp::Reverse;
 pub(super) use body::{Body, Decoders};
 pub(super) use check::CodeChanges;
 pub(super) use listing::function_key;
-use listing::{Aligned, Strictness};
+use listing::{Aligned, Shelved, Strictness};
 use rayon::prelude::*;
 use whydiff_disasm::{Reference, Role};
 
@@ -23,16 +24,19 @@ use super::map::{AddressMap, Piece, Votes, without_rivals};
 use crate::align::Matching;
 use crate::{Pair, Side};
 
+/// What is found for more functions than this is not all held at once.
+const FUNCTIONS_PER_ROUND: usize = 1 << 13;
+
 /// The functions of both files, paired and aligned.
 pub(super) struct Alignment<'b> {
     binaries: Pair<&'b Binary<'b>>,
     pub(super) functions: Matching,
     /// The pairs that differ in more than addresses, in the old order.
-    reshaped: Vec<Reshaped<'b>>,
+    reshaped: Vec<Reshaped>,
 }
 
-struct Reshaped<'b> {
-    aligned: Aligned<'b>,
+struct Reshaped {
+    shelved: Shelved,
     /// What the function's own jumps say about its labels.
     labels: Votes,
 }
@@ -78,7 +82,8 @@ impl<'b> Alignment<'b> {
                     false => outward.extend(Some(targets).filter(is_open)),
                 }
             });
-            (Reshaped { aligned, labels }, outward)
+            labels.count();
+            (Reshaped { shelved: Shelved::new(&aligned), labels }, outward)
         };
         let (reshaped, outward): (Vec<_>, Vec<_>) =
             reshaped.into_par_iter().map_init(|| decoders(binaries), align).unzip();
@@ -89,29 +94,34 @@ impl<'b> Alignment<'b> {
 
     /// Maps the inside of the functions that changed: their instructions, and each label to where most jumps now go.
     pub(super) fn finish_map(&mut self, votes: &Votes, map: &mut AddressMap) {
-        let found: Vec<_> = self.reshaped.par_iter_mut().map(|own| (own.aligned.pieces(), own.pins(votes))).collect();
-        for (pieces, pins) in found {
-            map.add(pieces);
-            map.pin(pins);
+        let binaries = self.binaries;
+        let find = |own: &mut Reshaped| {
+            let aligned = own.shelved.aligned(binaries);
+            (aligned.pieces(), pins(&aligned, std::mem::take(&mut own.labels), votes))
+        };
+        for some in self.reshaped.chunks_mut(FUNCTIONS_PER_ROUND) {
+            for (pieces, pins) in some.par_iter_mut().map(find).collect::<Vec<_>>() {
+                map.add(pieces);
+                map.pin(pins);
+            }
         }
     }
 }
 
-impl Reshaped<'_> {
-    fn pins(&mut self, votes: &Votes) -> Vec<Pair<u64>> {
-        let (listings, mut own) = (self.aligned.listings.as_ref(), std::mem::take(&mut self.labels));
-        let places = listings.map(|listing| listing.function.places.clone());
-        own.cast(votes.between(places.clone()).flat_map(|vote| std::iter::repeat_n(vote.places, vote.count)));
-        own.count();
-        let mut labels: Vec<_> = own.between(places.clone()).collect();
-        labels.sort_by_key(|vote| Reverse(vote.count));
-        let may_share = |places: &Pair<u64>| {
-            let steps = listings.zip(*places).map(|(listing, place)| listing.step_at(place));
-            steps.transpose().is_some_and(|steps| self.aligned.may_share_label(steps))
-        };
-        let labels = labels.into_iter().map(|vote| vote.places).filter(may_share);
-        without_rivals(std::iter::once(places.map(|places| places.start)).chain(labels))
-    }
+/// Where the labels of a function went, by its `own` jumps and by the `votes` from elsewhere.
+fn pins(aligned: &Aligned<'_>, mut own: Votes, votes: &Votes) -> Vec<Pair<u64>> {
+    let listings = aligned.listings.as_ref();
+    let places = listings.map(|listing| listing.function.places.clone());
+    own.cast(votes.between(places.clone()).flat_map(|vote| std::iter::repeat_n(vote.places, vote.count)));
+    own.count();
+    let mut labels: Vec<_> = own.between(places.clone()).collect();
+    labels.sort_by_key(|vote| Reverse(vote.count));
+    let may_share = |places: &Pair<u64>| {
+        let steps = listings.zip(*places).map(|(listing, place)| listing.step_at(place));
+        steps.transpose().is_some_and(|steps| aligned.may_share_label(steps))
+    };
+    let labels = labels.into_iter().map(|vote| vote.places).filter(may_share);
+    without_rivals(std::iter::once(places.map(|places| places.start)).chain(labels))
 }
 
 fn has_same_shape(binaries: Pair<&Binary<'_>>, pair: Pair<usize>) -> bool {

@@ -198,8 +198,8 @@ impl Pairer<'_> {
                 let is_named =
                     self.binaries.zip(next).all(|(binary, position)| binary.functions[*position].name.is_some());
                 let is_alike =
-                    self.sketch(Side::Old, next.old).likeness(&self.sketch(Side::New, next.new)) >= ALIKE_IN_PLACE;
-                if !((is_alike || (has_no_rival && !is_named)) && self.join(next)) {
+                    || self.sketch(Side::Old, next.old).likeness(&self.sketch(Side::New, next.new)) >= ALIKE_IN_PLACE;
+                if !(((has_no_rival && !is_named) || is_alike()) && self.join(next)) {
                     break;
                 }
                 next = beyond;

@@ -83,7 +83,7 @@ fn relative_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
             .filter(|found| matches!(found.role, Role::Address | Role::Possible))
             .map(|found| found.target)
         {
-            let Some(section) = elf.section_at(start).filter(|home| is_constant(home)) else {
+            let Some(section) = elf.section_at(start).filter(|home| home.is_constant()) else {
                 continue;
             };
             let next = targets.get(targets.partition_point(|&next| next <= start)).copied().unwrap_or(u64::MAX);
@@ -101,10 +101,6 @@ fn relative_tables<'e>(binary: &Binary<'e>, targets: &[u64]) -> Vec<Link<'e>> {
         }
     }
     links
-}
-
-fn is_constant(section: &Section<'_>) -> bool {
-    !section.has(abi::SHF_WRITE) && !section.is_code()
 }
 
 /// One reading of the data that a function points at.
@@ -159,7 +155,7 @@ impl<'e> Table<'_, 'e> {
         let is_string = |target: u64| {
             let is_outside = target.wrapping_sub(self.places.start) >= 2 * self.width as u64;
             elf.section_at(target)
-                .filter(|home| is_constant(home) && home.kind == abi::SHT_PROGBITS && is_outside)
+                .filter(|home| home.is_constant() && home.kind == abi::SHT_PROGBITS && is_outside)
                 .is_some_and(|home| {
                     let rest = home.bytes(target..target.saturating_add(LONGEST_LISTED_STRING));
                     let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
