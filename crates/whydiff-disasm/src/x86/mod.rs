@@ -1,11 +1,13 @@
 //! i386 and x86-64, on iced.
 
+mod common;
 mod got;
 mod padding;
 mod text;
 
 use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, FlowControl, Mnemonic, OpKind, Register};
 
+use self::common::{Common, Distance};
 pub(crate) use self::padding::filler_len;
 use crate::machine::{Machine, Scan, Shape, little_endian, signed};
 use crate::{Form, Image, Instruction, Role};
@@ -16,6 +18,13 @@ pub(crate) struct X86 {
     bitness: u32,
     image: Image,
     got: Option<got::Tracker>,
+    /// Whether [`common`] tells all that a scan needs of the instructions that it knows.
+    scans_common: bool,
+}
+
+enum Found<'d, 'code> {
+    Common(Common),
+    Decoded(&'d Decoded, &'d Decoder<'code>),
 }
 
 /// The mask of `size` bytes, `offset` bytes into an instruction.
@@ -65,7 +74,7 @@ fn distance_size(decoded: &Decoded) -> Option<usize> {
 impl X86 {
     pub fn new(bitness: u32, image: Image) -> Self {
         let got = image.global_pointer.filter(|_| bitness == 32).map(got::Tracker::new);
-        Self { bitness, image, got }
+        Self { bitness, scans_common: bitness == 64 && !image.position_dependent, image, got }
     }
 
     fn wrap(&self, address: u64) -> u64 {
@@ -74,7 +83,10 @@ impl X86 {
 
     /// The target of a branch that ends at `end` with a distance of `size` bytes.
     fn branch_target(&self, code: &[u8], address: u64, end: usize, size: usize) -> u64 {
-        let distance = code[end - size..end].iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte));
+        let distance = match code[..end].last_chunk() {
+            Some(&word) => u32::from_le_bytes(word) >> (32 - 8 * size),
+            None => code[end - size..end].iter().rev().fold(0, |value, &byte| value << 8 | u32::from(byte)),
+        };
         self.wrap(address.wrapping_add(end as u64).wrapping_add_signed(signed(distance, 8 * size as u32)))
     }
 
@@ -89,57 +101,93 @@ impl X86 {
     }
 
     /// Decodes `code`, and calls `visit` with each instruction's offset. One that is invalid takes one byte.
-    fn decode_all(bitness: u32, code: &[u8], address: u64, mut visit: impl FnMut(usize, &Decoded, &Decoder<'_>)) {
-        let mut decoder = Decoder::with_ip(bitness, code, address, DecoderOptions::NONE);
-        let mut decoded = Decoded::default();
-        while decoder.can_decode() {
-            let offset = decoder.position();
-            decoder.decode_out(&mut decoded);
-            if decoded.is_invalid() {
-                // This fails only past the end, and the byte at `offset` exists.
-                let _ = decoder.set_position(offset + 1);
-                decoder.set_ip(address.wrapping_add(offset as u64 + 1));
+    #[inline(always)]
+    fn decode_all(&self, code: &[u8], address: u64, tries_common: bool, mut visit: impl FnMut(usize, Found<'_, '_>)) {
+        let mut decoder = Decoder::new(self.bitness, code, DecoderOptions::NONE);
+        let (mut decoded, mut offset) = (Decoded::default(), 0);
+        while offset < code.len() {
+            if tries_common && let Some(common) = common::decode(&code[offset..]) {
+                visit(offset, Found::Common(common));
+                offset += common.length;
+                continue;
             }
-            visit(offset, &decoded, &decoder);
+            // This fails only past the end, and the byte at `offset` exists.
+            let _ = decoder.set_position(offset);
+            decoder.set_ip(address.wrapping_add(offset as u64));
+            decoder.decode_out(&mut decoded);
+            visit(offset, Found::Decoded(&decoded, &decoder));
+            offset += if decoded.is_invalid() { 1 } else { decoded.len() };
         }
     }
 
-    fn tile(&self, code: &[u8], offset: usize, decoded: &Decoded) -> Instruction {
-        if decoded.is_invalid() {
-            return Instruction { offset: offset as u32, length: 1, form: Form::Undecoded };
-        }
-        let form = if is_ordinary(decoded) { Form::Plain } else { self.form(&code[offset..offset + decoded.len()]) };
-        Instruction { offset: offset as u32, length: decoded.len() as u8, form }
+    #[inline(always)]
+    fn tile(&self, code: &[u8], offset: usize, found: &Found<'_, '_>) -> Instruction {
+        let (length, form) = match *found {
+            Found::Common(common) => (common.length, common.form),
+            Found::Decoded(decoded, _) if decoded.is_invalid() => (1, Form::Undecoded),
+            Found::Decoded(decoded, _) if is_ordinary(decoded) => (decoded.len(), Form::Plain),
+            Found::Decoded(decoded, _) => (decoded.len(), self.form(&code[offset..offset + decoded.len()])),
+        };
+        Instruction { offset: offset as u32, length: length as u8, form }
     }
 
-    fn scan_with(&mut self, scan: &mut Scan<'_>, mut each: impl FnMut(&Self, usize, &Decoded)) {
+    fn scan_with(&mut self, scan: &mut Scan<'_>, mut each: impl FnMut(&Self, usize, &Found<'_, '_>)) {
         let mut got = self.got.take();
         if let Some(got) = &mut got {
             got.clear();
         }
-        Self::decode_all(self.bitness, scan.code, scan.address, |offset, decoded, decoder| {
-            each(self, offset, decoded);
-            if decoded.is_invalid() {
-                return;
-            }
-            let mut is_absolute = false;
-            if let Some(size) = distance_size(decoded) {
-                let role = if decoded.flow_control() == FlowControl::Call { Role::Call } else { Role::Jump };
-                let target = self.branch_target(scan.code, scan.address, offset + decoded.len(), size);
-                scan.refer(offset as u32, role, target, byte_field(decoded.len() - size, size));
-            } else if decoded.is_ip_rel_memory_operand() || (self.image.position_dependent && decoded.len() >= 5) {
-                is_absolute = self.refer_operands(scan, offset as u32, decoded, &decoder.get_constant_offsets(decoded));
-            }
-            if let Some(got) =
-                got.as_mut().filter(|_| is_ordinary(decoded) || padding::nop_len(&scan.code[offset..], false).is_none())
-            {
-                got.describe(scan, &self.image, offset as u32, decoded, (!is_absolute).then_some(decoder));
-            }
-        });
+        self.decode_all(
+            scan.code,
+            scan.address,
+            self.scans_common,
+            #[inline(always)]
+            |offset, found| {
+                each(self, offset, &found);
+                match found {
+                    Found::Common(Common { length, distance: Some(distance), .. }) => {
+                        self.refer_distance(scan, offset, length, distance);
+                    }
+                    Found::Decoded(decoded, decoder) if !decoded.is_invalid() => {
+                        self.scan_decoded(scan, offset, decoded, decoder, got.as_mut());
+                    }
+                    _ => {}
+                }
+            },
+        );
         if let Some(got) = &mut got {
             got.refer(scan, &self.image);
         }
         self.got = got;
+    }
+
+    /// Records a `distance` in the instruction of `length` bytes at `offset`.
+    fn refer_distance(&self, scan: &mut Scan<'_>, offset: usize, length: usize, distance: Distance) {
+        let field_end = distance.offset + distance.size;
+        let address = scan.address.wrapping_add((length - field_end) as u64);
+        let target = self.branch_target(scan.code, address, offset + field_end, distance.size);
+        scan.refer(offset as u32, distance.role, target, byte_field(distance.offset, distance.size));
+    }
+
+    fn scan_decoded(
+        &self,
+        scan: &mut Scan<'_>,
+        offset: usize,
+        decoded: &Decoded,
+        decoder: &Decoder<'_>,
+        got: Option<&mut got::Tracker>,
+    ) {
+        let mut is_absolute = false;
+        if let Some(size) = distance_size(decoded) {
+            let role = if decoded.flow_control() == FlowControl::Call { Role::Call } else { Role::Jump };
+            self.refer_distance(scan, offset, decoded.len(), Distance { role, offset: decoded.len() - size, size });
+        } else if decoded.is_ip_rel_memory_operand() || (self.image.position_dependent && decoded.len() >= 5) {
+            is_absolute = self.refer_operands(scan, offset as u32, decoded, &decoder.get_constant_offsets(decoded));
+        }
+        if let Some(got) =
+            got.filter(|_| is_ordinary(decoded) || padding::nop_len(&scan.code[offset..], false).is_none())
+        {
+            got.describe(scan, &self.image, offset as u32, decoded, (!is_absolute).then_some(decoder));
+        }
     }
 
     /// The address in a displacement, other than one from the GOT.
@@ -181,14 +229,18 @@ impl Machine for X86 {
     }
 
     fn split(&mut self, code: &[u8], _: u64, instructions: &mut Vec<Instruction>) {
-        Self::decode_all(self.bitness, code, 0, |offset, decoded, _| {
-            instructions.push(self.tile(code, offset, decoded))
-        });
+        self.decode_all(
+            code,
+            0,
+            self.bitness == 64,
+            #[inline(always)]
+            |offset, found| instructions.push(self.tile(code, offset, &found)),
+        );
     }
 
     fn scan_and_split(&mut self, scan: &mut Scan<'_>, instructions: &mut Vec<Instruction>) {
         let code = scan.code;
-        self.scan_with(scan, |this, offset, decoded| instructions.push(this.tile(code, offset, decoded)));
+        self.scan_with(scan, |this, offset, found| instructions.push(this.tile(code, offset, found)));
     }
 
     fn shape(&self, code: &[u8], address: u64, instruction: Instruction) -> Shape {
@@ -228,5 +280,37 @@ impl Machine for X86 {
         } else if has_immediate {
             text::replace_immediate(start, name, out);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_table_of_common_instructions_agrees_with_iced() {
+        let scan = |code: &[u8], scans_common| {
+            let (mut blanked, mut references, mut instructions) = (code.to_vec(), Vec::new(), Vec::new());
+            let mut scan = Scan { code, address: 0x7000, blanked: &mut blanked, references: &mut references };
+            X86 { scans_common, ..X86::new(64, Image::default()) }.scan_and_split(&mut scan, &mut instructions);
+            (blanked, references, instructions)
+        };
+        let mut known = 0;
+        for rex in std::iter::once(None).chain((0x40..0x50).map(Some)) {
+            for (escape, opcode) in
+                [None, Some(0x0f)].into_iter().flat_map(|escape| (0..=255).map(move |at| (escape, at)))
+            {
+                for (modrm, sib) in (0..=255).flat_map(|modrm| [(modrm, 0x24), (modrm, 0xe5)]) {
+                    let tail = [opcode, modrm, sib, 1, 0x82, 3, 0xf4, 5, 0x86, 7, 0x88];
+                    let code: Vec<u8> = rex.into_iter().chain(escape).chain(tail).collect();
+                    let Some(Common { length, .. }) = common::decode(&code) else { continue };
+                    known += 1;
+                    for code in [&code[..], &code[..length], &code[..length - 1]] {
+                        assert_eq!(scan(code, true), scan(code, false), "{code:02x?}");
+                    }
+                }
+            }
+        }
+        assert!(known > 1_000_000);
     }
 }
