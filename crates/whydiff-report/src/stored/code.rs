@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use whydiff_compare::Pair;
 
-use super::diff::{hex, outline, pieces};
+use super::diff::{hex, pieces, push_outline};
 use super::shifts::{Shifts, distance};
 
 /// A smaller number is taken for an address only where the line says that it is one.
@@ -31,10 +31,11 @@ fn without_label(line: &str) -> (&str, &str) {
 }
 
 /// What two lines must share to be one instruction.
-pub(super) fn instruction_outline(line: &str) -> String {
+pub(super) fn push_instruction_outline(line: &str, outline: &mut Vec<u8>) {
     let line = without_label(line).0;
     // `add` is a hexadecimal number too.
-    format!("{}{}", line.split_whitespace().next().filter(|_| line.starts_with('\t')).unwrap_or(""), outline(line))
+    outline.extend(line.strip_prefix('\t').and_then(|line| line.split_ascii_whitespace().next()).unwrap_or("").bytes());
+    push_outline(line, outline);
 }
 
 impl<'s> Checker<'s> {
@@ -50,14 +51,19 @@ impl<'s> Checker<'s> {
 
     /// How far the addresses moved, if nothing else differs between the lines.
     pub(super) fn moved(&self, lines: Pair<&str>) -> Option<i64> {
-        let (texts, labels) = (lines.map(|line| without_label(line).0), lines.map(|line| without_label(line).1));
+        let parts = lines.map(without_label);
+        let (texts, labels) = (parts.map(|(text, _)| text), parts.map(|(_, label)| label));
         let symbols = labels.map(|label| label.split(['+', '>']).next().unwrap_or_default());
-        let words = texts.map(|text| pieces(text).collect::<Vec<_>>());
+        let words = texts.map(|text| {
+            let mut words = Vec::with_capacity(text.len());
+            words.extend(pieces(text));
+            words
+        });
         if words.old.len() != words.new.len() || !symbols.is_same() {
             return None;
         }
         let mut moved = None;
-        for at in (0..words.old.len()).filter(|&at| words.old[at].trim() != words.new[at].trim()) {
+        for at in (0..words.old.len()).filter(|&at| words.old[at].trim_ascii() != words.new[at].trim_ascii()) {
             let values = Pair::new(hex(words.old[at])?, hex(words.new[at])?);
             let before = at.checked_sub(1).map_or("", |before| words.old[before]);
             let signed = if before.ends_with('-') { values.map(u64::wrapping_neg) } else { values };

@@ -1,6 +1,7 @@
 //! A stored unified diff, in which lines can be folded away.
 
 use std::fmt::Write;
+use std::hash::{BuildHasher, Hash};
 
 use rayon::prelude::*;
 use whydiff_compare::align::{self, Hunk};
@@ -65,7 +66,9 @@ impl<'t> Diff<'t> {
             Side::BOTH.into_iter().for_each(|side| next[side] += usize::from(line.is_on(side)));
             line
         };
-        Self { lines: text.lines().map(parse).collect() }
+        let mut lines = Vec::with_capacity(memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1);
+        lines.extend(text.lines().map(parse));
+        Self { lines }
     }
 
     pub(super) fn is_cut_short(&self) -> bool {
@@ -101,15 +104,23 @@ impl<'t> Diff<'t> {
     }
 
     /// Lines up each run's lines by their `outline`, folds the pairs that `follows` accepts, and counts them.
-    pub(super) fn fold_pairs(
+    pub(super) fn fold_pairs<O: Hash + Eq + Sync>(
         &mut self,
-        outline: impl Fn(&str) -> String,
+        outline: impl Fn(&'t str) -> O,
+        follows: impl FnMut(Pair<&'t str>) -> bool,
+    ) -> usize {
+        self.fold_outlined(|_, text| outline(text), follows)
+    }
+
+    fn fold_outlined<O: Hash + Eq + Sync>(
+        &mut self,
+        outline: impl Fn(usize, &'t str) -> O,
         mut follows: impl FnMut(Pair<&'t str>) -> bool,
     ) -> usize {
         let mut count = 0;
-        for run in self.runs() {
+        for run in self.runs().into_iter().filter(|run| run.all(|run| !run.is_empty())) {
             let outlines =
-                run.as_ref().map(|run| run.iter().map(|&at| outline(self.lines[at].text)).collect::<Vec<_>>());
+                run.as_ref().map(|run| run.iter().map(|&at| outline(at, self.lines[at].text)).collect::<Vec<_>>());
             let hunks = align::diff(outlines.as_ref().map(Vec::as_slice));
             for equal in align::equal_runs(&hunks, run.as_ref().map(Vec::len)) {
                 for (&old, &new) in run.old[equal.old].iter().zip(&run.new[equal.new]) {
@@ -130,16 +141,27 @@ impl<'t> Diff<'t> {
     /// is lined up afresh, and the better of the two is kept.
     pub(super) fn realign<T: Send>(
         &mut self,
-        outline: impl Fn(&str) -> String + Copy + Sync,
+        outline: impl Fn(&str, &mut Vec<u8>) + Sync,
         follows: impl Fn(Pair<&'t str>) -> Option<T> + Sync,
     ) -> Vec<T> {
         let left = |lines: &[Line<'_>]| lines.iter().filter(|line| line.is_changed()).count();
         let is_in_hunk = |line: &Line<'_>| !matches!(line.role, Role::Header | Role::Cut);
         let fold = |hunk: &[Line<'t>]| {
             let (mut best, mut found) = (Self { lines: hunk.to_vec() }, Vec::new());
-            best.fold_pairs(outline, |lines| follows(lines).map(|said| found.push(said)).is_some());
+            if left(hunk) == 0 {
+                return (best.lines, found);
+            }
+            let (mut text, hasher) = (Vec::new(), foldhash::quality::FixedState::default());
+            let mut hash = |line: &Line<'_>| {
+                text.clear();
+                outline(line.text, &mut text);
+                hasher.hash_one(&text)
+            };
+            // Outlines only suggest the partners, so their hashes will do.
+            let outlines: Vec<_> = hunk.iter().map(&mut hash).collect();
+            best.fold_outlined(|at, _| outlines[at], |lines| follows(lines).map(|said| found.push(said)).is_some());
             if left(&best.lines) > 0 && !hunk.iter().any(|line| matches!(line.role, Role::Folded(_))) {
-                let (lines, found_afresh) = line_up(hunk, outline, &follows);
+                let (lines, found_afresh) = line_up(hunk, &outlines, &follows);
                 if left(&lines) < left(&best.lines) {
                     (best.lines, found) = (lines, found_afresh);
                 }
@@ -196,8 +218,8 @@ impl<'t> Diff<'t> {
                     }
                     out += format!(" @@ {}", shortened(heading, 100)).trim_end();
                     out += "\n";
-                    for (side, mark) in [(Side::Old, '-'), (Side::New, '+')] {
-                        left(side).for_each(|line| _ = writeln!(out, "{mark}{}", line.text));
+                    for (side, mark) in [(Side::Old, "-"), (Side::New, "+")] {
+                        left(side).for_each(|line| out.extend([mark, line.text, "\n"]));
                     }
                 }
                 _ => {}
@@ -207,14 +229,16 @@ impl<'t> Diff<'t> {
     }
 }
 
-/// Pairs all lines of a hunk's two sides by their `outline`, whatever diff(1) made of them.
+/// Pairs all lines of a hunk's two sides by their `outlines`, whatever diff(1) made of them.
 fn line_up<'t, T>(
     hunk: &[Line<'t>],
-    outline: impl Fn(&str) -> String,
+    outlines: &[u64],
     follows: impl Fn(Pair<&'t str>) -> Option<T>,
 ) -> (Vec<Line<'t>>, Vec<T>) {
     let sides = Pair::from_fn(|side| hunk.iter().filter(|line| line.is_on(side)).copied().collect::<Vec<_>>());
-    let outlines = sides.as_ref().map(|lines| lines.iter().map(|line| outline(line.text)).collect::<Vec<_>>());
+    let outlines = Pair::from_fn(|side| {
+        hunk.iter().zip(outlines).filter(|(line, _)| line.is_on(side)).map(|(_, &hash)| hash).collect::<Vec<_>>()
+    });
     let ends = sides.as_ref().map(|lines| lines.len()..lines.len());
     let (mut lines, mut found, mut next) = (Vec::new(), Vec::new(), Pair::both(0));
     for changed in align::diff(outlines.as_ref().map(Vec::as_slice)).into_iter().chain([ends]) {
@@ -246,20 +270,49 @@ pub(super) fn hex(word: &str) -> Option<u64> {
     u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
 }
 
+fn is_word(byte: u8) -> bool {
+    // Digits and letters take turns in an address, and a table spares guessing which comes next.
+    static TABLE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = (byte as u8).is_ascii_alphanumeric() || byte as u8 == b'_';
+            byte += 1;
+        }
+        table
+    };
+    TABLE[usize::from(byte)]
+}
+
 /// The words of a line and what stands between them.
 pub(super) fn pieces(line: &str) -> impl Iterator<Item = &str> {
-    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let mut start = 0;
-    line.as_bytes().chunk_by(move |a, b| is_word(a) == is_word(b)).map(move |piece| {
+    line.as_bytes().chunk_by(|&a, &b| is_word(a) == is_word(b)).map(move |piece| {
         start += piece.len();
         &line[start - piece.len()..start]
     })
 }
 
 /// A line without its numbers and its blanks.
-pub(super) fn outline(line: &str) -> String {
-    let is_number = |piece: &str| piece.as_bytes()[0].is_ascii_hexdigit() && hex(piece).is_some();
-    let mut outline = String::with_capacity(line.len());
-    pieces(line).for_each(|piece| outline.push_str(if is_number(piece) { "#" } else { piece.trim_ascii() }));
+pub(super) fn outline(line: &str) -> Vec<u8> {
+    let mut outline = Vec::with_capacity(line.len());
+    push_outline(line, &mut outline);
     outline
+}
+
+pub(super) fn push_outline(line: &str, outline: &mut Vec<u8>) {
+    let mut rest = line.as_bytes();
+    while let [first, after @ ..] = rest {
+        let word = rest.iter().take_while(|&&byte| is_word(byte)).count();
+        match rest[..word].strip_prefix(b"0x").unwrap_or(&rest[..word]) {
+            _ if word == 0 => outline.extend(Some(first).filter(|byte| !byte.is_ascii_whitespace())),
+            digits
+                if (1..=16).contains(&digits.len())
+                    && digits.iter().fold(true, |all, digit| all & digit.is_ascii_hexdigit()) =>
+            {
+                outline.push(b'#')
+            }
+            _ => outline.extend_from_slice(&rest[..word]),
+        }
+        rest = if word == 0 { after } else { &rest[word..] };
+    }
 }

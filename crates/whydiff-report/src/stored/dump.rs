@@ -1,7 +1,8 @@
 //! Hex dumps, readelf's and xxd's.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use whydiff_compare::{Evidence, Kind, Pair, Side, align, explain_lines};
 
 use super::diff::{Diff, Role, hex};
@@ -17,9 +18,11 @@ fn row(line: &str) -> Option<(u64, Vec<u8>)> {
         Some(address) if address.len() >= 8 => (address, 39),
         _ => (address.strip_prefix("0x")?, 35),
     };
-    let digits: String = rest.get(..width)?.split(' ').collect();
-    let byte = |at| u8::from_str_radix(digits.get(at..at + 2)?, 16).ok();
-    let bytes: Vec<_> = (0..digits.len()).step_by(2).map(byte).collect::<Option<_>>()?;
+    let mut digits = rest.get(..width)?.chars().filter(|&digit| digit != ' ').map(|digit| digit.to_digit(16));
+    let mut bytes = Vec::with_capacity(ROW);
+    while let Some(high) = digits.next() {
+        bytes.push((high? << 4 | digits.next()??) as u8);
+    }
     Some((hex(address).filter(|&address| address < u64::MAX / 2)?, bytes)).filter(|(_, bytes)| bytes.len() <= ROW)
 }
 
@@ -37,7 +40,7 @@ pub(super) fn fold(diff: &mut Diff<'_>, shifts: &Shifts<'_>) -> usize {
         let (start, bytes) = new.range(..=address).next_back()?;
         bytes.get(usize::try_from(address - start).ok()?).copied()
     };
-    let mut matched = HashSet::new();
+    let mut matched = HashSet::default();
     let mut count = 0;
     for (position, (address, bytes)) in &rows.old {
         let mut check = |(word, at): (&[u8], u64)| {

@@ -1,12 +1,14 @@
 //! Folding the output of readelf, objdump and strings on one pair of ELF files.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
+use rayon::prelude::*;
 use whydiff_compare::recognise::Explanation;
 use whydiff_compare::words::counted;
 use whydiff_compare::{Evidence, Group, Kind, Node, Pair, Side};
 
-use super::code::{Checker, instruction_outline};
+use super::code::{Checker, push_instruction_outline};
 use super::diff::{Diff, Role, hex, outline, pieces};
 use super::dump;
 use super::infer::Inference;
@@ -49,8 +51,8 @@ impl View {
 }
 
 #[derive(Default)]
-struct Folder<'t> {
-    shifts: Shifts<'t>,
+struct Folder<'s, 't> {
+    shifts: Cow<'s, Shifts<'t>>,
     moved: BTreeMap<i64, usize>,
     others: BTreeMap<&'static str, usize>,
     has_cause: bool,
@@ -66,17 +68,25 @@ pub(super) fn explain(inference: &mut Inference, file: &mut Node) {
     views.sort_by_key(|(view, _)| *view);
     let texts: Vec<String> = views.iter_mut().map(|(_, node)| std::mem::take(&mut node.diff)).collect();
     let group = inference.new_group();
-    let mut folder = Folder::default();
-    for ((view, node), text) in views.iter_mut().zip(&texts) {
-        let mut diff = Diff::parse(text);
-        for evidence in folder.fold(*view, &node.names.old, &mut diff) {
-            let is_change = matches!(evidence.kind, Kind::Code | Kind::Content);
-            node.blame(if is_change { evidence.in_group(group) } else { evidence });
-            folder.has_cause = true;
-        }
-        let is_heading = |line: &str| *view == View::Code && !line.is_empty() && !line.starts_with('\t');
-        inference.finish(node, text, &diff, is_heading);
+    let inference = &*inference;
+    let (mut folder, mut jobs) =
+        (Folder::default(), views.iter_mut().zip(texts.iter().map(String::as_str)).collect::<Vec<_>>());
+    // Notes come last, as a build ID follows only from a cause. The views in between do not depend on one another.
+    let notes = jobs.split_off(jobs.partition_point(|((view, _), _)| *view < View::Notes));
+    let between = jobs.split_off(jobs.partition_point(|((view, _), _)| *view <= View::Relocations));
+    jobs.into_iter().for_each(|((view, node), text)| folder.explain(inference, group, *view, node, text));
+    folder.shifts.to_mut().compact();
+    let explain = |((view, node), text): (&mut (View, &mut Node), _)| {
+        let mut own = Folder { shifts: Cow::Borrowed(&folder.shifts), ..Folder::default() };
+        own.explain(inference, group, *view, node, text);
+        (own.moved, own.others, own.has_cause)
+    };
+    for (moved, others, has_cause) in between.into_par_iter().with_max_len(1).map(explain).collect::<Vec<_>>() {
+        moved.into_iter().for_each(|(by, count)| *folder.moved.entry(by).or_default() += count);
+        others.into_iter().for_each(|(what, count)| folder.count(what, count));
+        folder.has_cause |= has_cause;
     }
+    notes.into_iter().for_each(|((view, node), text)| folder.explain(inference, group, *view, node, text));
     // A section that grew is what moved the addresses, whatever else changed in the file.
     let grown = views.into_iter().find(|(view, node)| *view == View::Sections && node.is_explained());
     let owner = match grown {
@@ -93,7 +103,18 @@ pub(super) fn explain(inference: &mut Inference, file: &mut Node) {
     folder.others.into_iter().for_each(|(what, count)| owner.follows(what, count));
 }
 
-impl<'t> Folder<'t> {
+impl<'t> Folder<'_, 't> {
+    fn explain(&mut self, inference: &Inference, group: Group, view: View, node: &mut Node, text: &'t str) {
+        let mut diff = Diff::parse(text);
+        for evidence in self.fold(view, &node.names.old, &mut diff) {
+            let is_change = matches!(evidence.kind, Kind::Code | Kind::Content);
+            node.blame(if is_change { evidence.in_group(group) } else { evidence });
+            self.has_cause = true;
+        }
+        let is_heading = |line: &str| view == View::Code && !line.is_empty() && !line.starts_with('\t');
+        inference.finish(node, text, &diff, is_heading);
+    }
+
     fn fold(&mut self, view: View, name: &str, diff: &mut Diff<'t>) -> Vec<Evidence> {
         match view {
             View::Sections => return self.sections(diff),
@@ -121,8 +142,10 @@ impl<'t> Folder<'t> {
             }
             View::Table | View::Notes => {}
         }
-        let count = diff.fold_pairs(outline, |lines| self.is_same_offset(lines));
-        self.count("offsets and sizes of sections", count);
+        if Side::BOTH.iter().all(|&side| diff.changed(side).any(|(_, line)| names_offset(line))) {
+            let count = diff.fold_pairs(outline, |lines| self.is_same_offset(lines));
+            self.count("offsets and sizes of sections", count);
+        }
         self.addresses(diff, None);
         diff.explain(None, if view == View::Relocations { "relocation" } else { "line" })
     }
@@ -132,15 +155,15 @@ impl<'t> Folder<'t> {
     }
 
     fn addresses(&mut self, diff: &mut Diff<'t>, section: Option<&str>) {
-        self.shifts.compact();
         let checker = Checker::new(&self.shifts, section);
-        let folded = diff.realign(instruction_outline, |lines| checker.moved(lines));
+        let folded = diff.realign(push_instruction_outline, |lines| checker.moved(lines));
         folded.into_iter().for_each(|by| *self.moved.entry(by).or_default() += 1);
     }
 
     fn sections(&mut self, diff: &mut Diff<'t>) -> Vec<Evidence> {
         let rows = rows(diff, Section::parse, |section| section.name);
-        self.shifts = Shifts::new(rows.iter().map(|row| row.as_ref().map(|(_, section)| section.clone())).collect());
+        *self.shifts.to_mut() =
+            Shifts::new(rows.iter().map(|row| row.as_ref().map(|(_, section)| section.clone())).collect());
         let is_resized = |pair: &&Pair<Section<'_>>| pair.old.size != pair.new.size;
         let mut resized: Vec<_> = self.shifts.sections.iter().filter(is_resized).collect();
         let is_code = |pair: &Pair<Section<'_>>| pair.old.flags.contains('X');
@@ -150,7 +173,8 @@ impl<'t> Folder<'t> {
             resized.iter().map(|pair| growth(kind, pair.old.name, pair.as_ref().map(|s| s.size))).collect();
         if found.is_empty() {
             // With nothing grown, a section that moved has no cause but itself, and shows no shift.
-            self.shifts = Shifts::new(self.shifts.sections.iter().filter(|pair| pair.is_same()).cloned().collect());
+            *self.shifts.to_mut() =
+                Shifts::new(self.shifts.sections.iter().filter(|pair| pair.is_same()).cloned().collect());
             return diff.explain(Some(kind), "section header");
         }
         let mut told = Vec::new();
@@ -175,7 +199,8 @@ impl<'t> Folder<'t> {
             let (positions, symbols) = (row.as_ref().map(|row| row.0), row.as_ref().map(|row| &row.1));
             let (values, sizes) = (symbols.map(|symbol| symbol.value), symbols.map(|symbol| symbol.size));
             let is_thread_local = symbols.old.identity.first() == Some(&"TLS");
-            let fits = !is_thread_local && self.shifts.learn(values, if sizes.is_same() { sizes.old } else { 1 });
+            let fits =
+                !is_thread_local && self.shifts.to_mut().learn(values, if sizes.is_same() { sizes.old } else { 1 });
             if positions.is_same() || !(fits || values.is_same()) {
                 continue;
             }
@@ -222,11 +247,12 @@ impl<'t> Folder<'t> {
         }
         for (at, partner, places) in matches.into_iter().filter(|(at, partner, _)| at != partner) {
             if Pair::new(at, partner).any(|&at| diff.lines[at].role != Role::Context) {
-                self.shifts.learn(places, 1);
+                self.shifts.to_mut().learn(places, 1);
             }
             [at, partner].into_iter().for_each(|at| diff.fold(at));
             self.count("relocations", 1);
         }
+        self.shifts.to_mut().compact();
     }
 
     /// Whether a segment starts and ends with the same sections on both sides.
@@ -250,8 +276,6 @@ impl<'t> Folder<'t> {
         let is_table = lines.old.contains("section headers");
         let is_decimal = lines.old.contains("(bytes");
         let is_size = is_decimal && !is_table;
-        let names_offset =
-            is_table || is_size || lines.old.to_ascii_lowercase().contains("offset") && lines.old.contains("contains");
         let mut differing = pieces(lines.old).zip(pieces(lines.new)).filter(|(old, new)| old.trim() != new.trim());
         let follows = |(old, new)| {
             let parse = |word: &str| if is_decimal { word.parse().ok() } else { hex(word) };
@@ -265,8 +289,14 @@ impl<'t> Folder<'t> {
                 _ => self.shifts.is_edge(values),
             })
         };
-        names_offset && differing.all(follows)
+        names_offset(lines.old) && differing.all(follows)
     }
+}
+
+fn names_offset(line: &str) -> bool {
+    line.contains("section headers")
+        || line.contains("(bytes")
+        || line.contains("contains") && line.to_ascii_lowercase().contains("offset")
 }
 
 /// Shows a row again that was kept out of a count because it has a statement of its own.

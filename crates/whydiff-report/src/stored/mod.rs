@@ -135,11 +135,7 @@ impl Entry {
         Node {
             names: Pair::new(self.source1.line(), self.source2.line()),
             comments: self.comments.iter().flat_map(Untrusted::lines).map(String::from).collect(),
-            diff: self
-                .unified_diff
-                .iter()
-                .flat_map(Untrusted::lines)
-                .fold(String::new(), |all, line| all + &line + "\n"),
+            diff: self.unified_diff.map(Untrusted::text).unwrap_or_default(),
             children: self.details.into_iter().map(Self::into_node).collect(),
             ..Node::default()
         }
@@ -169,6 +165,15 @@ struct Untrusted(Vec<u8>);
 impl Untrusted {
     fn line(&self) -> String {
         printable(&self.0).into()
+    }
+
+    /// Whole lines, each with its end.
+    fn text(self) -> String {
+        let is_plain = |&byte: &u8| (b' '..=b'~').contains(&byte) | (byte == b'\t') | (byte == b'\n');
+        if self.0.ends_with(b"\n") && self.0.iter().fold(true, |all, byte| all & is_plain(byte)) {
+            return String::from_utf8(self.0).unwrap_or_default();
+        }
+        self.lines().fold(String::with_capacity(self.0.len()), |all, line| all + &line + "\n")
     }
 
     fn lines(&self) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {

@@ -75,7 +75,7 @@ pub(super) fn distance(values: Pair<u64>) -> i64 {
     values.new.wrapping_sub(values.old) as i64
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Shifts<'t> {
     pub(super) sections: Vec<Pair<Section<'t>>>,
     /// The positions in `sections` of those with addresses, by their old address.
