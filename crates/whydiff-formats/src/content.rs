@@ -168,11 +168,16 @@ impl Packed {
 }
 
 fn read_file(path: &Path, size: u64) -> io::Result<Bytes> {
-    let file = File::open(path)?;
+    let mut file = File::open(path)?;
     if size >= MAP_FROM {
         return map(&file);
     }
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    file.take(u64::MAX).read_to_end(&mut bytes)?;
+    // A read that has room for more and gives the listed size is at the end, and asking again would cost as much.
+    let mut bytes = vec![0; size as usize + 1];
+    let length = file.read(&mut bytes)?;
+    bytes.truncate(length);
+    if length as u64 != size {
+        file.read_to_end(&mut bytes)?;
+    }
     Ok(bytes.into())
 }

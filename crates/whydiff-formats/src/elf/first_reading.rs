@@ -9,17 +9,17 @@ const TRAP: u8 = 0xcc;
 const FUNCTION_ALIGNMENT: u64 = 16;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct FirstReading {
     /// For each byte, whether an instruction starts there.
     boundaries: Vec<bool>,
     /// The addresses where a function seems to start.
     pub(super) entries: Vec<u64>,
 }
 
-impl Survey {
+impl FirstReading {
     pub(super) fn of(code: &[u8], address: u64, arch: Arch, image: &Image) -> Self {
         let mut boundaries = vec![false; code.len()];
-        let survey = |(number, (code, boundaries)): (usize, (&[u8], &mut [bool]))| {
+        let read = |(number, (code, boundaries)): (usize, (&[u8], &mut [bool]))| {
             let (start, mut instructions, mut references) = (address + (number * PART) as u64, Vec::new(), Vec::new());
             Decoder::new(arch, image).scan_and_split(
                 code,
@@ -42,7 +42,7 @@ impl Survey {
             references.iter().map(|call| call.target).chain(aligned).collect::<Vec<_>>()
         };
         let entries =
-            code.par_chunks(PART).zip(boundaries.par_chunks_mut(PART)).enumerate().flat_map_iter(survey).collect();
+            code.par_chunks(PART).zip(boundaries.par_chunks_mut(PART)).enumerate().flat_map_iter(read).collect();
         Self { boundaries, entries }
     }
 

@@ -6,9 +6,9 @@ use std::ops::Range;
 use foldhash::HashMap;
 use whydiff_disasm::{Arch, Decoder, Image, Role, guess_arm_state};
 
+use super::first_reading::FirstReading;
 use super::names::rank;
 use super::stubs::Stub;
-use super::survey::Survey;
 use super::{Elf, Mapping, Section, SectionIndex, Symbol, abi};
 
 /// A stretch of code. All that lies between functions is filler.
@@ -68,7 +68,8 @@ impl<'a> Elf<'a> {
         symbols.sort_by(|(a_place, a), (b_place, b)| a_place.cmp(b_place).then_with(|| rank(a).cmp(&rank(b))));
 
         let frames = self.unwind.iter().filter_map(|record| record.frame.as_ref());
-        let mut known: Vec<(Range<u64>, Origin)> = frames.map(|frame| (frame.code.clone(), Origin::Unwind)).collect();
+        let mut known = Vec::with_capacity(self.unwind.len() + symbols.len());
+        known.extend(frames.map(|frame| (frame.code.clone(), Origin::Unwind)));
         known.extend(symbols.iter().map(|&(place, symbol)| (place..place.saturating_add(symbol.size), Origin::Symbol)));
         let (index, stubs, mappings) = (self.unwind_index(), self.scattered_stubs(), self.mappings());
         known.extend(index.iter().filter_map(|entry| Some((entry.start.target..entry.end?.target, Origin::Unwind))));
@@ -80,10 +81,11 @@ impl<'a> Elf<'a> {
         known.dedup_by_key(|(places, _)| places.start);
 
         let mut functions = Vec::with_capacity(known.len());
-        for section in self.by_place.iter().map(|&index| &self[index]).filter(|section| section.is_code()) {
+        for section in self.by_place.iter().map(|&(_, index)| &self[index]).filter(|section| section.is_code()) {
             let (image, symbols, entries, stubs, mappings) = (&image, &symbols, &entries, &stubs, &mappings);
-            let mut cutter =
-                Cutter { elf: self, section, image, symbols, entries, stubs, mappings, functions: &mut functions };
+            let ahead = &symbols[symbols.partition_point(|(place, _)| *place < section.place)..];
+            let functions = &mut functions;
+            let mut cutter = Cutter { elf: self, section, image, symbols, ahead, entries, stubs, mappings, functions };
             if !cutter.stubs() {
                 let first = known.partition_point(|(places, _)| places.start < section.place);
                 let count = known[first..].partition_point(|(places, _)| places.start < section.places().end);
@@ -99,6 +101,8 @@ struct Cutter<'c, 'a> {
     section: &'c Section<'a>,
     image: &'c Image,
     symbols: &'c [(u64, &'c Symbol<'a>)],
+    /// Those of `symbols` that no function has passed yet.
+    ahead: &'c [(u64, &'c Symbol<'a>)],
     /// Where an unwind table says that a function starts.
     entries: &'c [u64],
     stubs: &'c [Stub<'a>],
@@ -108,8 +112,8 @@ struct Cutter<'c, 'a> {
 
 impl<'a> Cutter<'_, 'a> {
     fn push(&mut self, places: Range<u64>, origin: Origin) {
-        let at = self.symbols.partition_point(|(place, _)| *place < places.start);
-        let symbol = self.symbols.get(at).filter(|(place, _)| *place == places.start).map(|(_, symbol)| symbol);
+        self.ahead = &self.ahead[self.ahead.iter().take_while(|(place, _)| *place < places.start).count()..];
+        let symbol = self.ahead.first().filter(|(place, _)| *place == places.start).map(|(_, symbol)| symbol);
         let arch = self.arch_of(places.clone());
         let stub = self.stubs.binary_search_by_key(&places.start, |stub| stub.places.start).ok();
         let name =
@@ -160,16 +164,16 @@ impl<'a> Cutter<'_, 'a> {
         let mut starts: Vec<u64> = labels.map(|(place, _)| *place).take_while(|place| *place < places.end).collect();
         let entries = &self.entries[self.entries.partition_point(|&entry| entry < start)..];
         starts.extend(entries.iter().take_while(|&&entry| entry < places.end));
-        let survey = arch.map(|arch| Survey::of(code, start, arch, self.image)).unwrap_or_default();
+        let reading = arch.map(|arch| FirstReading::of(code, start, arch, self.image)).unwrap_or_default();
         if !self.elf.is_relocatable() {
-            starts.extend(survey.entries.iter().filter(|&&entry| survey.is_boundary(entry.wrapping_sub(start))));
+            starts.extend(reading.entries.iter().filter(|&&entry| reading.is_boundary(entry.wrapping_sub(start))));
         }
         starts.push(start);
         starts.sort_unstable();
         starts.dedup();
         for (position, &first) in starts.iter().enumerate() {
             let limit = starts.get(position + 1).copied().unwrap_or(places.end);
-            let boundaries = (first..limit).rev().filter(|place| survey.is_boundary(place - start));
+            let boundaries = (first..limit).rev().filter(|place| reading.is_boundary(place - start));
             let is_filler =
                 |&from: &u64| from > first && filler(self.section.bytes(from..limit)) as u64 == limit - from;
             let end = boundaries.take(256).take_while(is_filler).last().unwrap_or(limit);

@@ -180,6 +180,6 @@ fn assign_places(elf: &mut Elf<'_>) -> Result<(), Error> {
     }
     let mut by_place: Vec<_> = elf.sections.iter().filter(|s| s.size() > 0).map(|s| (s.place, s.index)).collect();
     by_place.sort_unstable();
-    elf.by_place = by_place.into_iter().map(|(_, index)| index).collect();
+    elf.by_place = by_place;
     Ok(())
 }

@@ -8,6 +8,7 @@ pub mod debug_info;
 mod describe;
 mod dwarf;
 mod dynamic;
+mod first_reading;
 mod functions;
 mod hash;
 mod headers;
@@ -18,7 +19,6 @@ mod notes;
 mod relocations;
 mod strings;
 mod stubs;
-mod survey;
 mod symbols;
 mod unwind;
 mod unwind_index;
@@ -74,7 +74,7 @@ pub struct Elf<'a> {
     /// The records of `.eh_frame`.
     pub unwind: Vec<UnwindRecord>,
     /// The sections that have a size, by place.
-    by_place: Vec<SectionIndex>,
+    by_place: Vec<(u64, SectionIndex)>,
 }
 
 /// The file header. The fields are those of the ELF specification.
@@ -226,8 +226,8 @@ impl<'a> Elf<'a> {
 
     /// The section that holds `place`.
     pub fn section_at(&self, place: u64) -> Option<&Section<'a>> {
-        let after = self.by_place.partition_point(|index| self[*index].place <= place);
-        Some(&self[self.by_place[after.checked_sub(1)?]]).filter(|section| section.places().contains(&place))
+        let after = self.by_place.partition_point(|&(start, _)| start <= place);
+        Some(&self[self.by_place[after.checked_sub(1)?].1]).filter(|section| section.places().contains(&place))
     }
 
     /// The size of an address.

@@ -74,7 +74,10 @@ pub(super) fn read(elf: &Elf<'_>) -> Vec<UnwindRecord> {
         }
     }
     let mut cursor = elf.cursor(&section.data, 0, "");
-    std::iter::from_fn(|| reader.record(&mut cursor).ok()).collect()
+    // Few records are shorter than this, and room that is never written costs nothing.
+    let mut records = Vec::with_capacity(section.data.len() / 24);
+    records.extend(std::iter::from_fn(|| reader.record(&mut cursor).ok()));
+    records
 }
 
 impl<'r, 'a> Reader<'r, 'a> {
@@ -90,7 +93,8 @@ impl<'r, 'a> Reader<'r, 'a> {
         let (start, first_place) = (outer.position, self.place(outer));
         let length = outer.u32()?;
         outer.take(length as usize)?;
-        let mut record = UnwindRecord { places: first_place..self.place(outer), pointers: Vec::new(), frame: None };
+        let mut record =
+            UnwindRecord { places: first_place..self.place(outer), pointers: Vec::with_capacity(2), frame: None };
         if length == 0 {
             return Ok(record);
         }

@@ -47,18 +47,37 @@ impl<'e> Labels<'e> {
             let unnamed = Name::Unnamed(section.address + (places.start - section.place));
             label(places.start, places.end - places.start, function.name.as_deref().map_or(unnamed, Name::Symbol))
         };
-        let mut all: Vec<_> = functions.iter().map(of_function).collect();
-        all.extend(
-            Names::new(elf).iter().map(|(place, symbol)| label(place, symbol.size.max(1), Name::Symbol(symbol.name))),
-        );
         let is_slot = |place| elf.section_at(place).is_some_and(|s| s.name.starts_with(b".got") || s.name == b".plt");
         let slots = elf
             .relocations()
             .filter(|(table, entry, _)| entry.symbol != 0 && table.has(abi::SHF_ALLOC) && is_slot(entry.place));
-        all.extend(slots.filter_map(|(_, entry, symbol)| Some(label(entry.place, 1, Name::Slot(symbol?.name)))));
-        all.sort_by_key(|(place, _)| *place);
-        all.dedup_by_key(|(place, _)| *place);
-        let (places, labels) = all.into_iter().unzip();
+        let slots = slots.filter_map(|(_, entry, symbol)| Some(label(entry.place, 1, Name::Slot(symbol?.name))));
+        let names = Names::new(elf);
+        let mut starts = functions.iter().map(|function| function.places.start).peekable();
+        let starts_no_function = |&(place, _): &(u64, _)| {
+            while starts.next_if(|&start| start < place).is_some() {}
+            starts.peek() != Some(&place)
+        };
+        let symbols = names.iter().filter(starts_no_function);
+        let symbols = symbols.map(|(place, symbol)| label(place, symbol.size.max(1), Name::Symbol(symbol.name)));
+        let mut others: Vec<_> = symbols.chain(slots).collect();
+        others.sort_by_key(|(place, _)| *place);
+
+        // The functions are in order already, and far the most.
+        let count = functions.len() + others.len();
+        let (mut places, mut labels) = (Vec::with_capacity(count), Vec::with_capacity(count));
+        let mut push = |(place, label)| {
+            if places.last() != Some(&place) {
+                places.push(place);
+                labels.push(label);
+            }
+        };
+        let mut others = others.into_iter().peekable();
+        for function in functions {
+            std::iter::from_fn(|| others.next_if(|(place, _)| *place < function.places.start)).for_each(&mut push);
+            push(of_function(function));
+        }
+        others.for_each(push);
 
         let sections = elf.sections.iter().filter(|section| section.has(abi::SHF_ALLOC) && section.size() > 0);
         let mut sections: Vec<_> = sections.map(|s| label(s.place, s.size(), Name::Section(s.name))).collect();
