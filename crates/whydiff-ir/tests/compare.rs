@@ -184,6 +184,14 @@ fn debug_information_is_told_from_code_and_paths_from_both() {
 }
 
 #[test]
+fn metadata_that_globals_share_counts_for_each() {
+    let globals: String = ["a", "b", "c"].map(|name| format!("@{name} = global i32 0, !x !0, !y !2\n")).concat();
+    let text = globals + "!0 = !{!1, !1}\n!1 = !{!\"same\"}\n!2 = !{!1, !3}\n!3 = !{!\"old\"}\n";
+    let comparison = edited(&text, &[("old", "new")]);
+    assert_eq!(summary(&comparison), [(Class::Code, "a"), (Class::Code, "b"), (Class::Code, "c")]);
+}
+
+#[test]
 fn module_hashes_are_recomputed() {
     for hashed in [THIN[0], include_bytes!("modules/rare.bc")] {
         assert!(changed_lines(&compare(hashed, PLAIN[0]).unwrap()).contains(&"-module hash: right".into()));

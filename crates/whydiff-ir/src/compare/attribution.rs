@@ -19,7 +19,10 @@ use super::{Change, Class, Comparison, Hunk, Subject};
 use crate::bitcode::BitcodeError;
 use crate::model::{GlobalId, GlobalKind, Linkage, Note, Scope, Value};
 use crate::print::NO_LABELS;
-use crate::uses::Uses;
+use crate::uses::{Marks, Uses};
+
+/// The changed globals are inspected in this many runs, whatever the number of threads.
+const RUNS: usize = 64;
 
 /// Something on one side that a global may use.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,10 +55,11 @@ pub struct Attribution<'a> {
     words: HashSet<Box<[u8]>>,
 }
 
-/// Runs `look` on each side of a global, with all that it uses.
+/// Runs `look` on each side of a global, with all that it uses, but not through the metadata that was `seen` before.
 fn inspect(
     versions: &[Version; 2],
     pair: Partners,
+    seen: &mut [Marks; 2],
     mut look: impl FnMut(usize, View, GlobalId, Uses),
 ) -> Result<(), BitcodeError> {
     for (side, id) in global_ids(pair).into_iter().enumerate() {
@@ -63,7 +67,9 @@ fn inspect(
         let body = module.body(id)?;
         let view = View { scope: Scope::new(module, body.as_deref()), spellings, labels: &NO_LABELS };
         let mut uses = Uses { skip_debug: true, names: Some(HashSet::default()), ..Uses::default() };
+        uses.module.metadata = std::mem::take(&mut seen[side]);
         uses.global(view.scope, id);
+        seen[side] = std::mem::take(&mut uses.module.metadata);
         look(side, view, id, uses);
     }
     Ok(())
@@ -77,7 +83,7 @@ impl<'a> Attribution<'a> {
     ) -> Result<Self, BitcodeError> {
         outcomes.retain(|(_, outcome)| !outcome.hunks.is_empty());
         let is_changed = |outcome: &Outcome| outcome.has(Class::Code) || outcome.has(Class::Order);
-        let entry = |(at, outcome): (usize, Outcome)| {
+        let entry = |seen: &mut [Marks; 2], (at, outcome): (usize, Outcome)| {
             let is_changed = is_changed(&outcome);
             let mut entry =
                 Entry { subject: Subject::Part(""), hunks: outcome.hunks, serves_as: Vec::new(), uses: Vec::new() };
@@ -96,7 +102,7 @@ impl<'a> Attribution<'a> {
             }
             entry.serves_as.retain(|_| serves);
             if is_changed {
-                inspect(versions, pairs[at], |side, view, id, uses| {
+                inspect(versions, pairs[at], seen, |side, view, id, uses| {
                     let comdat = view.scope.global(id).comdat.map(|comdat| Used::Comdat(comdat.index()));
                     let used =
                         uses.globals.iter().map(Used::Global).chain(uses.types.iter().map(Used::Type)).chain(comdat);
@@ -106,7 +112,13 @@ impl<'a> Attribution<'a> {
             }
             Ok((at, is_changed, entry, words))
         };
-        let entries = outcomes.into_par_iter().map(entry).collect::<Result<Vec<_>, BitcodeError>>()?;
+        let run = |outcomes: Outcomes| {
+            let mut seen = Default::default();
+            outcomes.into_iter().map(move |outcome| entry(&mut seen, outcome))
+        };
+        let length = outcomes.len().div_ceil(RUNS).max(1);
+        let entries: Vec<_> =
+            outcomes.into_par_iter().chunks(length).flat_map_iter(run).collect::<Result<_, BitcodeError>>()?;
         let (changed, moved, used_by_changed, words) = Default::default();
         let mut result = Self { versions, pairs, entries: Vec::new(), changed, moved, used_by_changed, words };
         for (at, is_changed, entry, words) in entries {
@@ -192,8 +204,9 @@ impl<'a> Attribution<'a> {
                 }
             }
         }
+        let mut seen = Default::default();
         for &at in self.changed.iter().chain(&self.moved).filter(|_| has_use_lists) {
-            inspect(self.versions, self.pairs[at], |_, view, id, uses| {
+            inspect(self.versions, self.pairs[at], &mut seen, |_, view, id, uses| {
                 // A null pointer fills the unused places of a function's personality, prefix and prologue.
                 if view.scope.global(id).function().is_some_and(|function| function.extras != [None; 3]) {
                     touched.values.extend(["ptr null", "i1* null"].map(|text| text.as_bytes().into()));

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 
 use super::align::{hunks, key, pair_up, text_hunks};
-use super::graph::{Difference, Pair, Walk};
+use super::graph::{Difference, Pair, Settled, Walk};
 use super::listing::{Listing, Row, Version, View};
 use super::residue::{Residue, unused};
 use super::structure::{Correspondence, correspond};
@@ -37,6 +37,7 @@ pub fn compare(
     versions: &[Version; 2],
     ids: [Option<GlobalId>; 2],
     residues: &mut [Residue; 2],
+    settled: &mut Settled,
 ) -> Result<Outcome, BitcodeError> {
     let body = |side: usize| ids[side].map(|id| versions[side].module.body(id)).transpose().map(Option::flatten);
     let bodies = [body(0)?, body(1)?];
@@ -72,7 +73,7 @@ pub fn compare(
         outcome.add(Class::Debug, renamings(views, &correspondence));
         ([views[0], renamed], correspondence.rows)
     };
-    metadata(views, ids, &rows, &mut outcome);
+    metadata(views, ids, &rows, settled, &mut outcome);
     if outcome.hunks.is_empty() {
         outcome.add(Class::Encoding, encoding(versions, views, ids, [&residues[0].uses, &residues[1].uses]));
     }
@@ -109,9 +110,10 @@ fn renamings(views: [View; 2], correspondence: &Correspondence) -> Vec<Hunk> {
 }
 
 /// Compares the metadata and the debug records of paired rows.
-fn metadata(views: [View; 2], ids: [GlobalId; 2], rows: &[[Row; 2]], outcome: &mut Outcome) {
+fn metadata(views: [View; 2], ids: [GlobalId; 2], rows: &[[Row; 2]], settled: &mut Settled, outcome: &mut Outcome) {
     let scopes = views.map(|view| view.scope);
     let mut walk = Walk::new(views, Some(Vec::new()));
+    walk.settled = std::mem::take(settled);
     for &rows in rows {
         let instructions = rows[0].instruction(scopes[0]).zip(rows[1].instruction(scopes[1]));
         if let [Row::Instruction(left), Row::Instruction(right)] = rows {
@@ -142,6 +144,7 @@ fn metadata(views: [View; 2], ids: [GlobalId; 2], rows: &[[Row; 2]], outcome: &m
         }
         outcome.differences.append(&mut walk.found);
     }
+    *settled = walk.settled;
     outcome.shared = walk.shared.unwrap_or_default();
 }
 

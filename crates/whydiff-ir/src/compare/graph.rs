@@ -22,6 +22,10 @@ pub struct Difference {
     pub lines: Vec<Line>,
 }
 
+/// Pairs of a module's nodes that are equal in all that they reach, wherever they are used. Many globals may share them.
+#[derive(Default)]
+pub struct Settled(HashSet<(Pair, Class)>);
+
 pub struct Walk<'a> {
     views: [View<'a>; 2],
     writers: [Writer<'a>; 2],
@@ -29,6 +33,9 @@ pub struct Walk<'a> {
     /// A distinct node has one partner: which of two equal ones is meant is part of the meaning.
     partners: [HashMap<MetadataId, MetadataId>; 2],
     waiting: Vec<(Pair, Class)>,
+    pub settled: Settled,
+    /// Whether the current descent has met something that holds for this walk only.
+    is_particular: bool,
     /// The debug nodes that a function shares with the rest of the module, which are left to one walk over them all.
     /// `None` in that walk.
     pub shared: Option<Vec<Pair>>,
@@ -44,6 +51,8 @@ impl<'a> Walk<'a> {
             visited,
             partners,
             waiting: Vec::new(),
+            settled: Settled::default(),
+            is_particular: false,
             shared,
             found: Vec::new(),
         }
@@ -72,12 +81,30 @@ impl<'a> Walk<'a> {
     }
 
     fn finish(&mut self) {
+        let (found, mut reached) = (self.found.len(), Vec::new());
+        self.is_particular = false;
         while let Some((pair, class)) = self.waiting.pop() {
+            // Debug information that is shared is left to one walk anyway.
+            let may_settle = class != Class::Debug && !pair.iter().any(|id| id.is_in_body());
+            if may_settle && self.settled.0.contains(&(pair, class)) {
+                continue;
+            }
             if self.visited.insert(pair) {
                 let start = self.waiting.len();
                 self.visit(pair, class);
                 self.waiting[start..].reverse();
+                self.is_particular |= !may_settle;
+                if !self.is_particular {
+                    // For now, so that a node that this descent reaches twice is known.
+                    self.settled.0.insert((pair, class));
+                    reached.push((pair, class));
+                }
+            } else {
+                self.is_particular = true;
             }
+        }
+        if self.is_particular || self.found.len() > found {
+            reached.iter().for_each(|pair| _ = self.settled.0.remove(pair));
         }
     }
 
@@ -120,6 +147,7 @@ impl<'a> Walk<'a> {
         }
         let (nodes, class) = ([left, right], if left.is_tuple() { class } else { Class::Debug });
         if left.distinct && right.distinct {
+            self.is_particular = true;
             let known = [0, 1].map(|side| *self.partners[side].entry(pair[side]).or_insert(pair[1 - side]));
             if known != [pair[1], pair[0]] {
                 self.agree(|writer, side| _ = writer.node(nodes[side]).put(["", "  ; another one"][side]));

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::align::{hunks, text_hunks};
 use super::attribution::Attribution;
 use super::function::{self, Outcome};
-use super::graph::{Difference, Walk};
+use super::graph::{Difference, Settled, Walk};
 use super::listing::Version;
 use super::pairing::{self, Partners};
 use super::residue::{Residue, Touched};
@@ -80,8 +80,9 @@ impl ModuleComparison<'_> {
         let length = pairs.len().div_ceil(rayon::current_num_threads() * RUNS_PER_THREAD).max(16);
         let run = |(number, pairs): (usize, &[Partners])| {
             let (mut outcomes, mut residues) = (Vec::new(), <[Residue; 2]>::default());
+            let mut settled = Settled::default();
             for (at, &pair) in pairs.iter().enumerate() {
-                let outcome = function::compare(self.versions, global_ids(pair), &mut residues)?;
+                let outcome = function::compare(self.versions, global_ids(pair), &mut residues, &mut settled)?;
                 if !(outcome.hunks.is_empty() && outcome.differences.is_empty() && outcome.shared.is_empty()) {
                     outcomes.push((number * length + at, outcome));
                 }

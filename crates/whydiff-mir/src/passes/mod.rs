@@ -159,9 +159,16 @@ fn physical<'a>(register: PhysReg, flags: RegFlags) -> Operand<'a> {
 
 impl<'a> Function<'a> {
     fn add_spill_slot(&mut self, size: u64, alignment: u64) -> crate::ids::SlotId {
-        let last = self.slots.iter().rev().filter(|slot| !slot.fixed).map(|slot| slot.number);
+        self.add_numbered_spill_slot(self.next_slot_number(), size, alignment)
+    }
+
+    fn next_slot_number(&self) -> u32 {
+        self.slots.iter().filter(|slot| !slot.fixed).map(|slot| slot.number + 1).max().unwrap_or(0)
+    }
+
+    fn add_numbered_spill_slot(&mut self, number: u32, size: u64, alignment: u64) -> crate::ids::SlotId {
         self.slots.push(StackObject {
-            number: last.max().map_or(0, |number| number + 1),
+            number,
             fixed: false,
             name: "",
             kind: SlotKind::Spill,

@@ -242,8 +242,8 @@ impl<'a> Rewritten<'a> {
         for (block, (instructions, live_ins)) in function.blocks.iter_mut().zip(self.blocks) {
             (block.instructions, block.live_ins) = (instructions, live_ins);
         }
-        for code in self.slots {
-            let slot = function.add_spill_slot(code.bytes, code.alignment());
+        for (code, number) in self.slots.into_iter().zip(function.next_slot_number()..) {
+            let slot = function.add_numbered_spill_slot(number, code.bytes, code.alignment());
             function.slots[slot]
                 .other
                 .extend(code.is_scalar.then(|| Entry::new("stack-id", Node::Scalar("sgpr-spill".into()))));
