@@ -1,6 +1,6 @@
 //! Naming places so that what corresponds has one name on both sides.
 
-use whydiff_formats::elf::{Elf, Names, demangle};
+use whydiff_formats::elf::{Elf, Names, demangle_briefly};
 use whydiff_formats::text::printable;
 
 use super::binary::Binary;
@@ -39,7 +39,7 @@ impl<'n> Namer<'n> {
         let section = &self.binaries[side].elf[function.section];
         let address = start - section.place + section.address;
         match (function.name.as_deref().or(borrowed.map(|(symbol, _)| symbol.name)), side) {
-            (Some(name), _) => demangle(name).into(),
+            (Some(name), _) => demangle_briefly(name).into(),
             (None, Side::Old) => format!("sub_{address:x}"),
             (None, Side::New) => match self.functions.partner(side, position) {
                 Some(old) if self.binaries.old.functions[old].name.is_none() => self.function(Side::Old, old),
@@ -72,7 +72,7 @@ impl<'n> Namer<'n> {
     pub(super) fn object(&self, side: Side, place: u64) -> Option<(String, u64)> {
         let own = self.binaries[side].names.holding(place);
         let (symbol, by) = own.or_else(|| self.borrowed[side].as_ref()?.holding(place))?;
-        Some((demangle(symbol.name).into(), by))
+        Some((demangle_briefly(symbol.name).into(), by))
     }
 
     /// Where a piece of data is, by its symbol or in its own section.
@@ -107,7 +107,7 @@ impl<'n> Namer<'n> {
         }
         let is_slot = binary.elf.section_at(place).is_some_and(super::data::holds_slots);
         match (binary.links_in(place..place.saturating_add(1)).first().map(|link| link.target), side) {
-            (Some(Target::Symbol(symbol, 0)), _) if is_slot => format!("{}@got", demangle(symbol.name)),
+            (Some(Target::Symbol(symbol, 0)), _) if is_slot => format!("{}@got", demangle_briefly(symbol.name)),
             (_, Side::Old) => self.location(side, place),
             (_, Side::New) => match self.old_place(place) {
                 Some(old) => self.location(Side::Old, old),

@@ -7,6 +7,7 @@ use gimli::{EndianSlice, RunTimeEndian};
 use object::Endian;
 
 use super::{Elf, Section, SectionIndex, abi};
+use crate::survey::Allowance;
 
 /// What `gimli` reads a debug section through.
 pub type DwarfReader<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -15,12 +16,33 @@ pub type DwarfReader<'a> = EndianSlice<'a, RunTimeEndian>;
 pub struct SourceLines<'e>(addr2line::Context<DwarfReader<'e>>);
 
 impl Elf<'_> {
-    /// Its debug sections.
+    /// Its debug sections, unless [its units overlap](Self::debug_units_overlap).
     pub fn dwarf(&self) -> Option<gimli::Dwarf<DwarfReader<'_>>> {
+        if self.debug_units_overlap() { None } else { self.load_dwarf() }
+    }
+
+    fn load_dwarf(&self) -> Option<gimli::Dwarf<DwarfReader<'_>>> {
         self.section_named(".debug_info")?;
         let endian = if self.header.endian.is_big_endian() { RunTimeEndian::Big } else { RunTimeEndian::Little };
         let data = |id: gimli::SectionId| self.section_named(id.name()).map_or(&[][..], |section| &section.data);
-        gimli::Dwarf::load(|id| Ok::<_, ()>(EndianSlice::new(data(id), endian))).ok()
+        let mut dwarf = gimli::Dwarf::load(|id| Ok::<_, ()>(EndianSlice::new(data(id), endian))).ok()?;
+        dwarf.populate_abbreviations_cache(gimli::AbbreviationsCacheStrategy::Duplicates);
+        Some(dwarf)
+    }
+
+    /// Whether its debug units share line tables so often that reading each unit's would take too long.
+    pub fn debug_units_overlap(&self) -> bool {
+        *self.debug_units_overlap.get_or_init(|| {
+            let Some(dwarf) = self.load_dwarf() else { return false };
+            let mut allowance = Allowance::for_file(self.sections.iter().map(|section| section.data.len()).sum());
+            let cost = |header: gimli::UnitHeader<_>| {
+                let program = dwarf.unit(header).ok()?.line_program?;
+                // A type only borrows the names of the files.
+                let is_type = matches!(header.type_(), gimli::UnitType::Type { .. });
+                Some(if is_type { program.header().file_names().len() } else { program.header().unit_length() })
+            };
+            unit_headers(&dwarf).filter_map(cost).any(|cost| allowance.charge(cost).is_err())
+        })
     }
 
     /// Its line tables, if it has any. They are read as they are needed.
@@ -61,6 +83,14 @@ impl Elf<'_> {
             }
         }
     }
+}
+
+/// The units up to the first that cannot be read, and then the type units likewise.
+pub(super) fn unit_headers<'e>(
+    dwarf: &gimli::Dwarf<DwarfReader<'e>>,
+) -> impl Iterator<Item = gimli::UnitHeader<DwarfReader<'e>>> {
+    let (mut units, mut types) = (dwarf.units(), dwarf.type_units());
+    std::iter::from_fn(move || units.next().ok()?).chain(std::iter::from_fn(move || types.next().ok()?))
 }
 
 impl Section<'_> {

@@ -32,7 +32,7 @@ pub use dynamic::{DynamicEntry, DynamicMeaning};
 pub use functions::{Function, Origin};
 pub use gimli::constants as dwarf_abi;
 pub use mapping::Mapping;
-pub use names::{Names, demangle};
+pub use names::{Names, demangle, demangle_briefly};
 pub use notes::Note;
 use object::Endianness;
 pub use object::elf as abi;
@@ -75,6 +75,7 @@ pub struct Elf<'a> {
     pub unwind: Vec<UnwindRecord>,
     /// The sections that have a size, by place.
     by_place: Vec<(u64, SectionIndex)>,
+    debug_units_overlap: std::sync::OnceLock<bool>,
 }
 
 /// The file header. The fields are those of the ELF specification.
@@ -201,6 +202,7 @@ impl<'a> Elf<'a> {
         elf.versions = versions::read(&elf)?;
         elf.symbol_tables = symbols::read(&elf)?;
         elf.relocation_tables = relocations::read(&elf)?;
+        elf.limit_references_to_long_names()?;
         if elf.is_relocatable() {
             elf.relocate_debug_sections();
         }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 
 use super::{Elf, Symbol, abi};
+use crate::Error;
+use crate::survey::Allowance;
 use crate::text::printable;
 
 /// The symbols of a file, by place.
@@ -53,6 +55,31 @@ impl fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
         if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// What is longer is cut where it is written for each reference to it.
+const LONGEST_IN_REFERENCES: usize = 1 << 12;
+
+/// [`demangle`], for a name that may be written any number of times.
+pub fn demangle_briefly(name: &[u8]) -> Cow<'_, str> {
+    let start = &name[..name.len().min(LONGEST_IN_REFERENCES)];
+    match demangle(start) {
+        whole if start.len() == name.len() && whole.len() <= LONGEST_IN_REFERENCES => whole,
+        long => format!("{}… (a name of {} bytes)", &long[..long.floor_char_boundary(256)], name.len()).into(),
+    }
+}
+
+impl Elf<'_> {
+    /// Relocations are matched and listed by their symbols' whole names.
+    pub(super) fn limit_references_to_long_names(&self) -> Result<(), Error> {
+        let excess =
+            |symbol: &Symbol<'_>| (symbol.name.len() + symbol.version.len()).saturating_sub(LONGEST_IN_REFERENCES);
+        if self.symbols().all(|symbol| excess(symbol) == 0) {
+            return Ok(());
+        }
+        let mut allowance = Allowance::for_file(self.bytes.len());
+        self.relocations().filter_map(|(.., symbol)| symbol).try_for_each(|symbol| allowance.charge(excess(symbol)))
     }
 }
 

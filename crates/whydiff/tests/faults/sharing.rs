@@ -69,6 +69,39 @@ fn the_attributes_of_debug_entries() {
 }
 
 #[test]
+fn debug_units_that_share_one_line_table() {
+    // A header with one file, and then a row for each byte.
+    let header = b"\x04\0\x0f\0\0\0\x01\x01\x01\xfb\x0e\x01\0a.c\0\0\0\0\0";
+    let table = [&(header.len() as u32 + 50_000).to_le_bytes()[..], header, &[0x20; 50_000]].concat();
+    let units = b"\x0c\0\0\0\x04\0\0\0\0\0\x08\x01\0\0\0\0".repeat(20_000);
+    let names = [".data", ".debug_abbrev", ".debug_info", ".debug_line", ".shstrtab"];
+    let names = names.map(|name| format!("{name:\0<16}")).concat();
+    let scratch = pair(|digit| {
+        let [data, abbreviations, units, table] =
+            [digit.as_bytes(), b"\x01\x11\0\x10\x17\0\0\0", &units, &table].map(|data| Section(1, 0, data));
+        elf(&[data, abbreviations, units, table, Section(3, 0, names.as_bytes())], 0, 0)
+    });
+    scratch.run_capped("a b", CAPS).ends(1, "share line tables out of all proportion");
+}
+
+#[test]
+fn many_references_to_one_long_name() {
+    const COUNT: usize = 20_000;
+    let names = format!("\0{}\0", "f".repeat(LARGE));
+    let symbols = [0, 0, 0, 1 | 0x12 << 32 | 1 << 48, 64, 8].map(u64::to_le_bytes).concat();
+    let library = |code: &[u8], relocations: &[u8]| {
+        let tables = [Section(4, 2, relocations), Section(2, 0, &symbols), Section(3, 0, names.as_bytes())];
+        elf(&[Section(1, 6, code)].into_iter().chain(tables).collect::<Vec<_>>(), 0, 0)
+    };
+    let call = |number: usize| [&[0xe8][..], &(-8 - 5 * (number as i32 + 1)).to_le_bytes()].concat();
+    let calls = |count| [vec![0xc3; 8], (0..count).flat_map(call).collect()].concat();
+    let scratch = crate::Scratch::with(library(&calls(1), b""), library(&calls(COUNT), b""));
+    scratch.run_capped("a b", CAPS).ends(1, "… (a name of 500000 bytes)");
+    let relocations = [64, 1 << 32 | 1, 0].map(u64::to_le_bytes).concat().repeat(COUNT);
+    pair(|digit| library(digit.repeat(8).as_bytes(), &relocations)).run_capped("a b", CAPS).ends(1, "parts overlap");
+}
+
+#[test]
 fn a_name_that_doubles_with_each_word_stays_mangled() {
     let doublings: String = ('1'..='9').chain('A'..='Z').map(|last| format!("S0_IS{last}_S{last}_E")).collect();
     let name = format!("_Z1f1A1BIS_S_E{doublings}");

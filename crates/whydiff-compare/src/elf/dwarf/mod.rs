@@ -70,6 +70,11 @@ pub(super) fn check(files: &Files<'_>, code: &CodeChanges, data: &ChangedData) -
             covered[side].extend(infos[side].abbreviation_tables().into_iter().map(|start| start..start));
         }
     }
+    for side in Side::BOTH.into_iter().filter(|&side| files.binaries[side].elf.debug_units_overlap()) {
+        let which = side.ordinal();
+        node.comments
+            .push(format!("The units of the {which} share line tables out of all proportion, so bytes are compared"));
+    }
     residue::check(files, covered, &state, &mut node, &mut tally);
     (node, tally)
 }

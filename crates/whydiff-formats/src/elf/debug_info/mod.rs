@@ -113,9 +113,7 @@ impl<'e> Elf<'e> {
     /// Its debug information, if it has any.
     pub fn debug_info(&'e self) -> Option<DebugInfo<'e>> {
         let dwarf = self.dwarf()?;
-        let (mut units, mut types) = (dwarf.units(), dwarf.type_units());
-        let types = std::iter::from_fn(|| types.next().ok().flatten());
-        let headers = std::iter::from_fn(|| units.next().ok().flatten()).chain(types).collect();
+        let headers = super::dwarf::unit_headers(&dwarf).collect();
         let size: usize = self.sections.iter().map(|section| section.data.len()).sum();
         let (address_sets, most_values) = (side_tables::address_sets(self), MOST_VALUES_PER_BYTE * size);
         Some(DebugInfo { elf: self, dwarf, headers, address_sets, most_values })
