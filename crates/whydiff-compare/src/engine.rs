@@ -160,7 +160,7 @@ impl<'c> Context<'c> {
 
     /// Reports a file that only `side` has, with its content if absent files count as empty.
     pub(crate) fn compare_lone(self, side: Side, content: &Content, name: &Bytes) -> Result<Node, Error> {
-        let (kind, which) = if side == Side::Old { (Kind::Removed, "first") } else { (Kind::Added, "second") };
+        let kind = if side == Side::Old { Kind::Removed } else { Kind::Added };
         let context = Self { records: None, described: None, ..self };
         let mut node = match content {
             _ if !self.options.absent_is_empty => Node::default(),
@@ -176,7 +176,7 @@ impl<'c> Context<'c> {
             }
         };
         forget_causes(&mut node);
-        node.comments.insert(0, format!("Only in the {which}"));
+        node.comments.insert(0, format!("Only in the {}", side.ordinal()));
         node.blame(Evidence::counted(kind, 1, "member", kind.name()));
         Ok(node)
     }
@@ -216,6 +216,9 @@ impl<'c> Context<'c> {
         if !is_same && !node.is_explained() {
             node = Node { comments: node.comments, ..Node::default() };
             node.absorb(opaque::compare_with_embedded(self, bytes)?);
+        }
+        if node.comments.is_empty() {
+            node.comments.extend(text::note_cut(bytes.map(|bytes| &bytes[..])));
         }
         node.attachment = node.attachment.or_else(|| Attachment::of_images(bytes).filter(|_| !is_same));
         Ok(node)
@@ -264,13 +267,11 @@ impl<'c> Context<'c> {
                 remark(format!("The formats differ ({} and {}), so the bytes are compared", formats.old, formats.new))
             }
         };
-        for (side, which) in [(Side::Old, "first"), (Side::New, "second")] {
+        for side in Side::BOTH {
             match artifacts[side] {
-                Artifact::Container(container) => {
-                    node.comments.extend(container.comments.iter().map(|comment| format!("In the {which}: {comment}")));
-                }
+                Artifact::Container(container) => container::pass_on_comments(side, container, &mut node),
                 Artifact::Text(_) if texts.is_some() && !bytes[side].is_empty() && !node.is_empty() => {
-                    let format = formats[side.other()];
+                    let (which, format) = (side.ordinal(), formats[side.other()]);
                     node.comments.push(format!("The {which} cannot be read as {format}, so the text is compared"));
                 }
                 _ => {}
@@ -305,7 +306,7 @@ fn stopped(reason: String) -> Node {
 fn note_errors(errors: Pair<Option<Error>>, what: Pair<&str>) -> Result<Node, Error> {
     let mut node = Node::default();
     for (side, error) in [(Side::Old, errors.old), (Side::New, errors.new)] {
-        let which = if side == Side::Old { "first" } else { "second" };
+        let which = side.ordinal();
         match error {
             Some(error) if error.is_trouble() => return Err(error),
             Some(error) if error.is_limit() => return Ok(stopped(error.to_string())),

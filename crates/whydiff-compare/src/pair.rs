@@ -15,6 +15,11 @@ impl Side {
     /// Both, in order.
     pub const BOTH: [Self; 2] = [Self::Old, Self::New];
 
+    /// What a report calls the input: `first` or `second`.
+    pub fn ordinal(self) -> &'static str {
+        if self == Self::Old { "first" } else { "second" }
+    }
+
     /// The opposite side.
     pub fn other(self) -> Self {
         if self == Self::Old { Self::New } else { Self::Old }

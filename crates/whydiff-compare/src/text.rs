@@ -41,6 +41,18 @@ pub(crate) fn compare_files(options: &Options, texts: Pair<&Text<'_>>) -> Node {
     node
 }
 
+/// Text has no wrong form. But one that is the other's start, up to the middle of a line, was most likely cut.
+pub(crate) fn note_cut(files: Pair<&[u8]>) -> Option<String> {
+    let side = if files.old.len() < files.new.len() { Side::Old } else { Side::New };
+    let (short, long) = (files[side], files[side.other()]);
+    let (last, next) = (short.last()?, long.get(short.len())?);
+    let is_within_line = ![last, next].iter().any(|byte| matches!(byte, b'\n' | b'\r'));
+    (is_within_line && long.starts_with(short) && Text::new(long).is_some()).then(|| {
+        let (which, length) = (side.ordinal(), counted(short.len(), "byte"));
+        format!("The {which} breaks off within a line, after {length} that are the same in both")
+    })
+}
+
 fn name_change(node: &mut Node, subject: &'static str, names: Pair<&'static str>) {
     node.comments.push(format!("The {subject} changed from {} to {}", names.old, names.new));
     node.blame(Evidence::changed(Kind::Content, subject, names.map(String::from)).in_group(Group::of(names)));
@@ -123,7 +135,7 @@ pub fn explain(lines: Pair<&[&[u8]]>, hunks: &[Hunk], known: Option<Kind>, noun:
     explain_edits(lines, hunks, known, noun)
 }
 
-fn changed_lines<'t>(lines: Pair<&[&'t [u8]]>, hunks: &[Hunk]) -> Pair<Vec<&'t [u8]>> {
+pub(crate) fn changed_lines<'t>(lines: Pair<&[&'t [u8]]>, hunks: &[Hunk]) -> Pair<Vec<&'t [u8]>> {
     Pair::from_fn(|side| hunks.iter().flat_map(|hunk| &lines[side][hunk[side].clone()]).copied().collect())
 }
 

@@ -80,7 +80,7 @@ pub enum Form {
     Plain,
     /// An assembler's or linker's alignment filler, in a canonical encoding.
     Padding,
-    /// A direct jump, or a call that comes in several sizes. The number identifies its operation, condition and registers, but not its reach.
+    /// A direct jump, or a call that comes in several sizes. The number stands for all of it but its reach.
     Branch(u32),
     /// Bytes known not to be an instruction. Fixed-width instructions are only checked when they are written.
     Undecoded,

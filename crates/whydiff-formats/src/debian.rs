@@ -57,23 +57,37 @@ fn read(input: &Input) -> Container {
     let mut manifest = Container::new(Shape::Document);
     for ((start, name), end) in starts.iter().zip(ends).filter(|((start, _), end)| start < end) {
         let text = text.slice(*start..end);
-        let lowercase = name.to_ascii_lowercase();
-        let lists_files = lowercase == "files" || lowercase.starts_with("checksums-");
-        let claims = if lists_files { checksums::claims(&text, file_line) } else { Vec::new() };
+        let claims = if lists_files(name) { checksums::claims(&text, file_line) } else { Vec::new() };
         manifest.views.push(View {
             name: name.clone().into(),
             text,
-            kind: kind_of(&lowercase),
+            kind: kind_of(&name.to_ascii_lowercase()),
             claims,
             ..View::default()
         });
     }
+    manifest.comments.extend(where_cut(text, &manifest.views).map(|place| format!("The file breaks off {place}")));
     if let Some(folder) = &input.folder {
         let mut seen = HashSet::default();
         let listed = manifest.views.iter().flat_map(|view| &view.claims).map(|claim| &claim.path);
         manifest.members = listed.filter(|name| seen.insert(*name)).map(|name| listed_file(folder, name)).collect();
     }
     manifest
+}
+
+fn where_cut(text: &[u8], fields: &[View]) -> Option<&'static str> {
+    let is_signed = without_mark(text).trim_ascii_start().starts_with(SIGNED);
+    if is_signed && !text.contains_str("-----END PGP SIGNATURE-----") {
+        return Some("before the end of its signature");
+    }
+    // Every list names the same files.
+    let (last, most) = (fields.last()?, fields.iter().map(|field| field.claims.len()).max()?);
+    (lists_files(&last.name) && last.claims.len() < most).then_some("within its last list of files")
+}
+
+fn lists_files(field: &str) -> bool {
+    let field = field.to_ascii_lowercase();
+    field == "files" || field.starts_with("checksums-")
 }
 
 fn kind_of(field: &str) -> Option<Kind> {

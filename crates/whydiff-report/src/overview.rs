@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use whydiff_compare::words::{counted, shortened};
-use whydiff_compare::{Cause, Comparison, Node};
+use whydiff_compare::{Cause, Comparison, Node, Pair};
 
 const GAPS_NAMED: usize = 4;
 const EXCERPT_LINES: usize = 6;
@@ -49,6 +49,15 @@ pub(crate) fn short_place(root: &Node, place: &[String]) -> String {
     if parts.is_empty() { root.names.new.rsplit('/').next().unwrap_or_default().into() } else { parts.join(" > ") }
 }
 
+/// The versions of a cause that is only a new release; otherwise empty. A stored report keeps them only in these words.
+fn versions_in(summary: &str) -> Pair<&str> {
+    let versions = || {
+        let (old, rest) = summary.split_once(" changed only from ")?.1.split_once(" to ")?;
+        Some(Pair::new(old, rest.split(';').next()?.trim_end_matches('.')))
+    };
+    versions().unwrap_or_default()
+}
+
 /// Finds the first lines of causes.
 pub(crate) struct Excerpts<'c> {
     root: &'c Node,
@@ -81,7 +90,13 @@ impl<'c> Excerpts<'c> {
             cause.summary.starts_with("The ") && cause.summary.contains(" from ") && !cause.summary.contains('…');
         let Some(place) = cause.places.first().filter(|_| !gives_values) else { return Vec::new() };
         let (node, row) = self.find(place);
-        let changed = || node.diff.lines().filter(|line| line.starts_with(['-', '+']) && line.contains(row));
+        let versions = versions_in(&cause.summary);
+        let is_about = |line: &str| match line.split_at_checked(1) {
+            Some(("-", line)) => line.contains(row) && line.contains(versions.old),
+            Some(("+", line)) => line.contains(row) && line.contains(versions.new),
+            _ => false,
+        };
+        let changed = || node.diff.lines().filter(|line| is_about(line));
         let first: Vec<_> = changed().take(EXCERPT_LINES + 1).collect();
         let mut lines: Vec<_> = first.iter().take(EXCERPT_LINES).copied().collect();
         if first.len() > EXCERPT_LINES {

@@ -88,11 +88,11 @@ pub(crate) fn compare(context: Context<'_>, fields: Pair<&[Field]>, node: &mut N
     let group = Group::of(edits);
     for change in &changes {
         let row = change.values.as_ref().map(|value| Some(format!("{}: {}", change.name, value.as_ref()?)));
-        let masked = row.as_ref().map(|line| Some(context.options.exclusions.masked(line.as_ref()?.as_bytes())));
+        let masked = || row.as_ref().map(|line| Some(context.options.exclusions.masked(line.as_ref()?.as_bytes())));
         if change.role == Role::Derived {
             // What stands before a colon says whose field it is, and those of all owners are counted together.
             node.follows(change.name.rsplit(": ").next().unwrap_or_default(), 1);
-        } else if masked.is_same() && !row.is_same() {
+        } else if !row.is_same() && masked().is_same() {
             header.findings.push(Finding::Accounted);
             continue;
         }

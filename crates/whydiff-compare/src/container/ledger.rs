@@ -81,10 +81,10 @@ impl Ledger {
         let mut node = text::compare(masked.as_ref().map(Vec::as_slice), None);
         let mut files = self.files();
         let mut confirmed = 0;
-        for (side, which) in [(Side::Old, "first"), (Side::New, "second")] {
+        for side in Side::BOTH {
             for Checked { claim, is_right, is_one_sided } in &checked[side] {
                 if !is_right {
-                    let path = printable(&claim.path);
+                    let (which, path) = (side.ordinal(), printable(&claim.path));
                     node.comments.push(format!("In the {which}, what is stated about {path} is wrong"));
                     let evidence = Evidence::plain(Kind::Content, format!("what is stated about {path} is wrong"));
                     node.blame(evidence.in_group(Group::of(&claim.path)).with_hint(hints::STALE_CHECKSUM));

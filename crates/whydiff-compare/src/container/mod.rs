@@ -40,9 +40,7 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
     let entries: Vec<Entry<'_>> = matching.merged().into_iter().map(entry).collect();
 
     let mut node = Node::default();
-    for (side, which) in [(Side::Old, "first"), (Side::New, "second")] {
-        node.comments.extend(containers[side].comments.iter().map(|comment| format!("In the {which}: {comment}")));
-    }
+    Side::BOTH.into_iter().for_each(|side| pass_on_comments(side, containers[side], &mut node));
     fields::compare(context, containers.map(|container| &container.fields[..]), &mut node);
 
     let describes = |entry: &Entry<'_>| entry.old.or(entry.new).and_then(|member| member.describes);
@@ -78,6 +76,11 @@ pub(crate) fn compare(context: Context<'_>, containers: Pair<&Container>) -> Res
         ledger.credit(&mut node);
     }
     Ok(node)
+}
+
+/// Adds what the reader of one side had to say.
+pub(crate) fn pass_on_comments(side: Side, container: &Container, node: &mut Node) {
+    node.comments.extend(container.comments.iter().map(|comment| format!("In the {}: {comment}", side.ordinal())));
 }
 
 /// Notes that compressed bytes differ: a cause if their payload is the same, and a consequence if it is not.

@@ -7,7 +7,7 @@ use whydiff_formats::{View, ViewRole};
 
 use super::listings::{Listings, is_listing};
 use super::source_lines;
-use crate::align::{Matching, count_moved};
+use crate::align::{self, Matching, count_moved};
 use crate::engine::Context;
 use crate::{Evidence, Finding, Group, Kind, Node, Pair, Side, Statement, text, unified};
 
@@ -139,12 +139,17 @@ fn compare_values(context: Context<'_>, texts: Pair<&[u8]>, view: &View) -> Node
     let values = shared_values(texts);
     let mut node = compare_text(context, values.as_ref().map(Vec::as_slice), view);
     let name = printable(view.name.as_bytes());
-    let rows = |mark| node.diff.lines().filter_map(move |line| line.strip_prefix(mark)?.split_once('\t'));
-    let evidence = match (rows('-').next(), rows('+').next(), rows('+').count()) {
-        (Some((key, old)), Some((_, new)), 1) => {
-            Evidence::changed(Kind::Content, format!("{name} ({key})"), Pair::new(old, new).map(String::from))
+    let values = values.as_ref().map(|text| context.options.exclusions.masked(text));
+    let rows = values.as_ref().map(|text| text.lines().collect::<Vec<_>>());
+    let rows = rows.as_ref().map(Vec::as_slice);
+    let changed = text::changed_lines(rows, &align::diff(rows));
+    let value = |row: &[u8]| printable(row.get(key(row).len() + 1..).unwrap_or_default()).into_owned();
+    let evidence = match (changed.old.first(), &changed.new[..]) {
+        (Some(old), [new]) => {
+            let subject = format!("{name} ({})", printable(key(old)));
+            Evidence::changed(Kind::Content, subject, Pair::new(value(old), value(new)))
         }
-        (.., count) => Evidence::counted(Kind::Content, count, "value", format!("changed in the {name}")),
+        (_, all) => Evidence::counted(Kind::Content, all.len(), "value", format!("changed in the {name}")),
     };
     restate(&mut node, |edit| Evidence { kind: edit.kind, group: edit.group, ..evidence.clone() });
     node

@@ -1,17 +1,16 @@
 //! Noticing inputs that change while they are being compared.
 
 use std::fs::Metadata;
-use std::hash::BuildHasher;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use foldhash::quality::FixedState;
 use rayon::prelude::*;
 use whydiff_formats::{Artifact, Container, Content, Error, Input, Member, folder};
 
 use crate::Exclusions;
+use crate::finding::fingerprint;
 
 /// What has been looked at, each with a digest of its metadata at that time.
 #[derive(Default)]
@@ -91,5 +90,5 @@ fn read_with_digest(path: &Path, exclusions: &Exclusions) -> Result<(Container, 
 fn digest(name: &[u8], found: &Metadata) -> u64 {
     let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()];
     let content = (found.is_file() || found.is_symlink()).then_some((found.len(), times));
-    FixedState::default().hash_one((name, found.mode(), found.uid(), found.gid(), content))
+    fingerprint((name, found.mode(), found.uid(), found.gid(), content))
 }

@@ -32,7 +32,7 @@ struct Attribute<'a> {
 fn read(source: Source) -> Container {
     let mut rest = &source.text[..];
     let (mut lines, mut order) = (Vec::with_capacity(rest.len() + rest.len() / 4), Vec::new());
-    let mut attributes = Vec::new();
+    let (mut attributes, mut root) = (Vec::new(), None);
     let mut seen: HashMap<Vec<u8>, usize> = HashMap::default();
     while let Some(start) = rest.find_byte(b'<') {
         copy(&rest[..start], &mut lines);
@@ -47,6 +47,7 @@ fn read(source: Source) -> Container {
             continue;
         }
         let name = &rest[..1 + name_length(&rest[1..])];
+        root = root.or(Some(&name[1..]).filter(|name| !name.is_empty()));
         lines.extend_from_slice(name);
         rest = &rest[name.len()..];
         attributes.clear();
@@ -74,9 +75,23 @@ fn read(source: Source) -> Container {
         }
     }
     copy(rest, &mut lines);
+    let cut = where_cut(&source.text, root);
     let mut document = source.into_document(ViewRole::Lines, lines);
+    document.comments.extend(cut.map(|place| format!("The document breaks off {place}")));
     document.add_view("order of the attributes", ViewRole::Order, None, order);
     document
+}
+
+/// HTML may leave any element open, so only a document that declares itself XML must close its `root`.
+fn where_cut(text: &[u8], root: Option<&[u8]>) -> Option<String> {
+    let last = &text[text.rfind_byte(b'<')?..];
+    if !last.contains(&b'>') && last.get(1).is_none_or(|next| next.is_ascii_alphabetic() || b"/!?".contains(next)) {
+        return Some("within a tag".into());
+    }
+    let root = root.filter(|_| text.starts_with(b"<?xml"))?;
+    let opening = &text[text.find([b"<", root].concat())?..];
+    let is_closed = opening[..opening.find_byte(b'>')?].ends_with(b"/") || text.rfind([b"</", root].concat()).is_some();
+    (!is_closed).then(|| format!("before </{}>", text::printable(root)))
 }
 
 /// Appends `text`. A line of its own that ends in a backslash gets another, so that it cannot pass for a [`JOIN`].

@@ -22,7 +22,8 @@ pub(super) fn write(attachment: &Attachment, out: &mut String) {
         Attachment::Layout(_) => {}
         Attachment::Images(images) => {
             out.push_str("<div class=images>");
-            for (side, which) in [(Side::Old, "first"), (Side::New, "second")] {
+            for side in Side::BOTH {
+                let which = side.ordinal();
                 let (kind, data) = (images[side].media_type, Base64Display::new(&images[side].bytes, &STANDARD));
                 _ = write!(out, "<figure><img alt=\"The {which} picture\" src=\"data:{kind};base64,{data}\">");
                 _ = write!(out, "<figcaption>{which}</figcaption></figure>");

@@ -11,8 +11,6 @@ use crate::{CODECS, MIR, Scratch, compress};
 
 const COMPLAINTS: [&str; 5] =
     ["cannot be read as", "breaks off", "Not compared as", "formats differ", "Compared as blocks and records"];
-/// These are read line by line or tag by tag, whole or not, so nothing in them is unreadable.
-const LOOSE_FORMATS: [&str; 1] = ["XML or HTML"];
 
 /// A file of each format, with its name.
 fn samples() -> Vec<(String, Vec<u8>)> {
@@ -30,6 +28,7 @@ fn samples() -> Vec<(String, Vec<u8>)> {
         ("bitcode", module("debug-22.bc")),
         ("IR", module("debug-22.ll")),
         ("MIR", MIR.into()),
+        ("text", prose(2, 23)),
     ];
     let mut samples = made.map(|(name, bytes)| (name.to_owned(), bytes)).to_vec();
     samples.extend(CODECS.map(|codec| (format!("{codec:?}"), compress(codec, &text))));
@@ -70,7 +69,7 @@ fn a_cut_file_is_said_to_be_unreadable() {
             let lengths = (1..=24).map(|part| used(&sample) * part / 25);
             let says_so = |&length: &usize| {
                 let comments = compare_damaged(&sample, &sample[..length], &format!("{name}, cut at {length},"));
-                COMPLAINTS.iter().any(|complaint| comments.contains(complaint)) || LOOSE_FORMATS.contains(&format)
+                COMPLAINTS.iter().any(|complaint| comments.contains(complaint))
             };
             // A cut between two members, sections or lines can leave a sound file.
             let (_, unsaid): (Vec<_>, Vec<_>) = lengths.partition(says_so);
@@ -80,6 +79,29 @@ fn a_cut_file_is_said_to_be_unreadable() {
         }
         assert!(silent.is_empty(), "{silent:#?}");
     });
+}
+
+#[test]
+fn a_cut_document_says_so_whatever_it_is_compared_with() {
+    let digest = "0".repeat(64);
+    let changes = format!("Format: 1.8\nSource: x\nChecksums-Sha256:\n {digest} 1 a\n {digest} 1 b\nFiles:\n");
+    let line = |name| format!(" {} 1 misc optional {name}\n", &digest[..32]);
+    let (first, all) = (changes.clone() + &line("a"), changes + &line("a") + &line("b"));
+    let signed = format!("-----BEGIN PGP SIGNED MESSAGE-----\nHash: SHA256\n\n{all}\n-----BEGIN PGP SIGNATURE-----\n");
+    let is_said =
+        |other: &str, text: &str| compare_damaged(other.as_bytes(), text.as_bytes(), text).contains("breaks off");
+    for (other, cut) in
+        [("<p>\n", "<?xml version='1.0'?>\n<a>\n<b/>\n"), ("<p>\n", "<html><a href"), (&all, &first), (&all, &signed)]
+    {
+        assert!(is_said(other, cut), "{cut}");
+    }
+    let whole = ["<?xml version='1.0'?>\n<a/>\n<!-- end -->", "<?xml version='1.0'?><a><b/></a>", "<html><p>a < b\n"];
+    for (other, whole) in
+        whole.map(|whole| ("<p>\n", whole)).into_iter().chain([("one\ntwo\n", "one\n"), ("one\n", "one")])
+    {
+        assert!(!is_said(other, whole), "{whole}");
+    }
+    assert!(!is_said(&all.replace("x\n", "y\n"), &all));
 }
 
 #[test]
