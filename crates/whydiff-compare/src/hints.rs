@@ -9,6 +9,12 @@ pub(crate) const MEMBER_ORDER: &str = "Give the archiver a sorted file list (tar
 pub(crate) const LINK_ORDER: &str = "Give the linker its objects in a fixed order; sort any wildcard that lists them.";
 pub(crate) const LONE_BUILD_ID: &str = "The difference was in what stripping removed. Compare the unstripped files \
     or the debug packages; a recorded build folder is the usual reason.";
+pub(crate) const BTF: &str =
+    "A module's BTF counts on from the kernel's, so one changed type changes all. Compare the kernels' types first.";
+pub(crate) const SYMBOL_CHECKSUMS: &str =
+    "A type that exported symbols use has changed. Compare Module.symvers to see which symbols.";
+pub(crate) const MODULE_SIGNATURE: &str =
+    "A signature changes with its module and with the key. Build with a fixed key, or sign after comparing.";
 pub(crate) const STALE_CHECKSUM: &str = "Find out what changed the file after its checksum was taken.";
 
 /// The hint for a cause of `kind` that has no better one.

@@ -90,8 +90,14 @@ pub(crate) fn sizes_in_words(sizes: Pair<usize>) -> String {
 }
 
 /// Whether `byte` can be in a string of ASCII text.
+#[inline]
 pub(crate) fn is_text(byte: u8) -> bool {
     matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r')
+}
+
+/// How many of the first `bytes` are text.
+pub(crate) fn text_length(bytes: &[u8]) -> usize {
+    bytes.iter().take_while(|&&byte| is_text(byte)).count()
 }
 
 /// Grows each hunk of text over the text around it, and joins those that meet. Each tells whether it is a string.
@@ -105,7 +111,7 @@ fn widen_to_strings(bytes: Pair<&[u8]>, hunks: &[Hunk]) -> Vec<(Hunk, bool)> {
         let floor = widened.last().map_or(0, |(last, _)| last.old.end);
         let ceiling = hunks.get(position + 1).map_or(bytes.old.len(), |next| next.old.start);
         let before = bytes.old[floor..hunk.old.start].iter().rev().take_while(|&&byte| is_text(byte)).count();
-        let after = bytes.old[hunk.old.end..ceiling].iter().take_while(|&&byte| is_text(byte)).count();
+        let after = text_length(&bytes.old[hunk.old.end..ceiling]);
         let wide = hunk.clone().map(|range| range.start - before..range.end + after);
         match widened.last_mut() {
             Some((last, true)) if last.old.end == wide.old.start => {

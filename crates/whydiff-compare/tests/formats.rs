@@ -114,6 +114,7 @@ formats! {
     wasm "wasm": [Timestamp], Code, "function limit";
     pe "pe": [Timestamp], Code, "function limit";
     macho "macho": [Timestamp], Code, "function _limit";
+    linux "linux": [Timestamp], Code, "vmlinux";
     cpio "cpio": [Timestamp], Content, "app.conf";
     cpio_old "cpio-old": [Timestamp], Content, "app.conf";
     cpio_binary "cpio-binary": [Timestamp], Content, "app.conf";

@@ -39,6 +39,7 @@ static FORMATS: &[Format] = &[
     documents::sqlite::FORMAT,
     native::macho::FORMAT,
     native::macho_universal::FORMAT,
+    packages::kernel::FORMAT,
     native::pe::FORMAT,
     filesystems::squashfs::FORMAT,
     filesystems::iso::FORMAT,
@@ -75,7 +76,10 @@ pub fn open_pair<'input>(
     inputs: [(&Format, &'input Input); 2],
     budget: &Budget,
 ) -> [Result<Artifact<'input>, Error>; 2] {
-    if let Some(archives) = archive::tar_pair::read_if_large(inputs.map(|(_, input)| input), budget) {
+    let streams = [stream::GZIP, stream::XZ, stream::LZMA, stream::ZSTD, stream::BZIP2, stream::LZ4];
+    if inputs.iter().all(|(format, _)| streams.iter().any(|stream| stream.name == format.name))
+        && let Some(archives) = archive::tar_pair::read_if_large(inputs.map(|(_, input)| input), budget)
+    {
         return archives.map(|archive| Ok(Artifact::Container(archive)));
     }
     let open = |side: usize| {

@@ -65,11 +65,10 @@ fn read(codec: Codec, input: &Input, budget: &Budget) -> Result<Container, Error
     Ok(streams.into_container(Content::Bytes(payload)))
 }
 
-/// How `input` is compressed, if it is in one of these formats.
-pub(crate) fn codec_of(input: &Input) -> Option<Codec> {
-    let name = crate::identify(input).name;
+/// The codec of the compressed file that `bytes` seem to start.
+pub(crate) fn codec_of(bytes: &[u8]) -> Option<Codec> {
     let codecs = [Codec::Gzip, Codec::Xz, Codec::Lzma, Codec::Zstd, Codec::Bzip2, Codec::Lz4];
-    [GZIP, XZ, LZMA, ZSTD, BZIP2, LZ4].iter().position(|format| format.name == name).map(|position| codecs[position])
+    codecs.into_iter().find(|&codec| starts_file(codec, bytes))
 }
 
 /// Reads the payload of a compressed file, and notes all else that the file holds.

@@ -153,6 +153,18 @@ fn a_build_id_that_differs_alone_is_a_cause() {
 }
 
 #[test]
+fn the_signatures_of_all_kernel_modules_are_one_cause() {
+    let package = |key: u8| {
+        let signed = |number: u8| {
+            [&fixture("elf/x86-64.old")[..], &[number ^ key; 9], b"~Module signature appended~\n"].concat()
+        };
+        tar(&[("a.ko", &signed(1)), ("b.ko", &signed(2))], EARLY)
+    };
+    let causes = compare(&package(0x80), &package(0xf0)).causes;
+    assert_eq!(causes.iter().map(|cause| &cause.summary[..]).collect::<Vec<_>>(), ["2 module signatures changed."]);
+}
+
+#[test]
 fn a_stripped_file_borrows_names_from_its_debug_package() {
     let upload = |library: &str, symbols: &str| {
         let (library, symbols) = (fixture(library), fixture(symbols));

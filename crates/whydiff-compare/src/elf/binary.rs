@@ -17,6 +17,13 @@ use crate::Pair;
 use crate::finding::fingerprint;
 use crate::opaque::is_text;
 
+/// The most zeros between a string's last letter and what comes next.
+const LONGEST_PADDING: usize = 64;
+/// Each reference reads the string that it leads to. Longer text is plain data, and follows only by the map.
+const LONGEST_STRING: usize = 1 << 16;
+/// The same for the end of another string. Rust runs megabytes of strings together, and refers to each.
+const LONGEST_TAIL: usize = 1 << 10;
+
 pub(super) struct Binary<'e> {
     pub(super) elf: &'e Elf<'e>,
     pub(super) image: Image,
@@ -181,10 +188,14 @@ impl<'e> Binary<'e> {
     pub(super) fn string_at(&self, place: u64) -> Option<&'e [u8]> {
         let section = self.elf.section_at(place).filter(|section| section.is_constant())?;
         let atom = self.atom_at(section, place);
-        let bytes = section.bytes(place..atom.end);
-        let (text, rest) = bytes.split_at(bytes.iter().position(|&byte| !is_text(byte) && byte < 0x80)?);
-        let is_string = rest.len() <= 64
-            && rest.iter().all(|&byte| byte == 0)
+        let longest = if place == atom.start { LONGEST_STRING } else { LONGEST_TAIL };
+        let bytes = Some(section.bytes(place..atom.end)).filter(|bytes| bytes.len() <= longest)?;
+        // The end comes first, since it rules most data out without reading the rest.
+        let zeros = bytes.iter().rev().take(LONGEST_PADDING + 1).take_while(|&&byte| byte == 0).count();
+        let (text, rest) = bytes.split_at(bytes.len() - zeros);
+        let is_readable = |chunk: &[u8]| chunk.iter().fold(true, |all, &byte| all & (is_text(byte) | (byte >= 0x80)));
+        let is_string = (1..=LONGEST_PADDING).contains(&zeros)
+            && text.chunks(32).all(is_readable)
             && (text.is_ascii() || str::from_utf8(text).is_ok())
             // Zeros alone are a string only as the end of one.
             && (!text.is_empty() || rest.len() == 1 || (place > atom.start && section.bytes(place - 1..place) != [0]))

@@ -11,6 +11,7 @@ mod declared_links;
 mod dwarf;
 mod index;
 mod judge;
+mod kernel_module;
 mod layout;
 mod links;
 mod map;
@@ -93,6 +94,7 @@ pub(crate) fn compare(context: Context<'_>, elves: Pair<&Elf<'_>>, bytes: Pair<&
     if code.changes.has_cause {
         group_code_causes(&mut node, Group::Change(code.changes.fingerprint));
     }
+    kernel_module::join_causes(bytes, &mut node);
     picture::attach(&sections, &mut node);
     Ok(node)
 }

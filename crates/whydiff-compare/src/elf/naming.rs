@@ -103,7 +103,8 @@ impl<'n> Namer<'n> {
             return self.location(side, place);
         }
         if let Some(string) = binary.string_at(place) {
-            return format!("\"{}\"", shortened(&printable(string), LONGEST_STRING));
+            let start = &string[..string.len().min(char::MAX_LEN_UTF8 * (LONGEST_STRING + 1))];
+            return format!("\"{}\"", shortened(&printable(start), LONGEST_STRING));
         }
         let is_slot = binary.elf.section_at(place).is_some_and(super::data::holds_slots);
         match (binary.links_in(place..place.saturating_add(1)).first().map(|link| link.target), side) {

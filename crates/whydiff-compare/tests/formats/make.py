@@ -220,7 +220,18 @@ ANDROID = """mkdir -p res/xml; mv a.xml res/xml; echo '<manifest package="a.b"/>
     aapt package -M AndroidManifest.xml -S res -F a.zip; unzip -p a.zip res/xml/a.xml > out"""
 ATTRIBUTES = "setfattr -n user.built -v \"$(date -d @$SOURCE_DATE_EPOCH +%F)\" tree/notes; setfattr -n user.small -v x tree/etc/app.conf"
 
+def linux(build: Build) -> bytes:
+    """A boot image as the x86 boot protocol lays it out. The payload is only stored, so that its length stays."""
+    kernel = build.link("x86_64-linux", "ld.lld-22 -e start -o out")
+    payload = gzip.compress(kernel, compresslevel=0, mtime=0)
+    setup = bytearray(1024)
+    setup[0x1F1], setup[0x202:0x208] = 1, b"HdrS\x0f\x02"
+    struct.pack_into("<II", setup, 0x248, 16, len(payload))
+    return bytes(setup) + b"\x90" * 16 + payload + b"the code that unpacks it"
+
+
 FORMATS: dict[str, Callable[[Build], bytes]] = {
+    "linux": linux,
     "json": lambda b: json.dumps({"z": [1, {"built": b.date, "a": None}, []], "limit": b.limit}, indent=1).encode(),
     "xml": lambda b: (XML % (b.date, b.limit)).encode(),
     "class": lambda b: b.run("javac -g A.java; mv A.class out", A_java=JAVA % (b.date, b.limit)),

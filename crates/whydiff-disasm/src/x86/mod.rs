@@ -197,8 +197,9 @@ impl X86 {
         }
         let value = self.wrap(decoded.memory_displacement64());
         let is_thread_local = matches!(decoded.segment_prefix(), Register::FS | Register::GS);
+        let is_on_stack = matches!(decoded.memory_base(), Register::RSP | Register::ESP);
         let is_alone = decoded.memory_base() == Register::None && decoded.memory_index() == Register::None;
-        (constants.displacement_size() >= 4 && !is_thread_local && self.image.may_be_absolute(value))
+        (constants.displacement_size() >= 4 && !is_thread_local && !is_on_stack && self.image.may_be_absolute(value))
             .then_some((if is_alone { Role::Address } else { Role::Possible }, value))
     }
 

@@ -32,8 +32,9 @@ pub(crate) fn read_if_large(inputs: [&Input; 2], budget: &Budget) -> Option<[Con
 }
 
 fn read(inputs: [&Input; 2], budget: &Budget) -> Option<[Container; 2]> {
-    let payload =
-        |input: &Input| Some(Arc::new(Payload { codec: codec_of(input)?, input: input.clone(), bytes: None.into() }));
+    let payload = |input: &Input| {
+        Some(Arc::new(Payload { codec: codec_of(&input.bytes)?, input: input.clone(), bytes: None.into() }))
+    };
     let payloads = [payload(inputs[0])?, payload(inputs[1])?];
     if !payloads.iter().all(|payload| payload.is_tar()) {
         return None;

@@ -2,6 +2,7 @@
 
 pub(crate) mod image;
 pub(crate) mod jar;
+pub(crate) mod kernel;
 pub(crate) mod rpm;
 mod rpm_header;
 

@@ -44,7 +44,8 @@ fn named(regions: Pair<&Region<'_>>) -> Vec<Pair<usize>> {
 
 pub(super) fn pair_atoms(regions: Pair<&Region<'_>>, votes: &[Vote]) -> Matching {
     let mut matching = Matching::new(regions.map(|region| region.cuts.len()));
-    named(regions).into_iter().for_each(|atoms| _ = matching.join(atoms));
+    let of_one_function = align::unique_matches(regions.map(|region| region.owners.iter().copied()));
+    named(regions).into_iter().chain(of_one_function).for_each(|atoms| _ = matching.join(atoms));
     let is_equal = |atoms: Pair<usize>| regions.old.content(atoms.old) == regions.new.content(atoms.new);
     let (equal, unequal): (Vec<_>, Vec<_>) = ranked(regions, votes).into_iter().partition(|&atoms| is_equal(atoms));
     equal.into_iter().for_each(|atoms| _ = matching.join(atoms));

@@ -13,7 +13,7 @@ use crate::align::{self, slices};
 use crate::elf::Files;
 use crate::elf::code::CodeChanges;
 use crate::elf::links::LinkKind;
-use crate::opaque::is_text;
+use crate::opaque::{is_text, text_length};
 use crate::unified::{self, Lines};
 use crate::{Evidence, Kind, Node, Pair, Side};
 
@@ -136,10 +136,7 @@ impl<'d> Describer<'d> {
         while offset < bytes.len() {
             let (rest, place) = (&bytes[offset..], places.start + offset as u64);
             let known = binary.is_cut(place).then(|| binary.string_at(place)).flatten().filter(|text| !text.is_empty());
-            let length = known.map_or_else(
-                || rest.iter().take_while(|&&byte| is_text(byte)).count(),
-                |text| text.len().min(rest.len()),
-            );
+            let length = known.map_or_else(|| text_length(rest), |text| text.len().min(rest.len()));
             let is_ended = rest.get(length).is_none_or(|&byte| byte == 0);
             if known.is_some() || (length >= SHORTEST_STRING && is_ended) {
                 flush(&bytes[pending..offset], items);

@@ -7,7 +7,7 @@ use whydiff_formats::elf::{Section, abi};
 
 use crate::elf::binary::Binary;
 use crate::elf::links::{Link, LinkKind, Target};
-use crate::opaque::is_text;
+use crate::opaque::{is_text, text_length};
 
 const LONGEST_LISTED_STRING: u64 = 256;
 const SHORTEST_UNENDED_STRING: usize = 3;
@@ -158,7 +158,7 @@ impl<'e> Table<'_, 'e> {
                 .filter(|home| home.is_constant() && home.kind == abi::SHT_PROGBITS && is_outside)
                 .is_some_and(|home| {
                     let rest = home.bytes(target..target.saturating_add(LONGEST_LISTED_STRING));
-                    let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
+                    let length = text_length(rest);
                     // Rust's strings have no zero at their end.
                     (length >= SHORTEST_UNENDED_STRING || rest.get(length).is_none_or(|&byte| byte == 0))
                         && (length > 0 || home.bytes(target - 1..target).iter().all(|&byte| byte == 0 || is_text(byte)))
@@ -216,9 +216,14 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
             let ends = section.data.windows(2).zip(places.start + 1..).filter(|(pair, _)| pair[0] == 0 && pair[1] != 0);
             cuts.extend(ends.map(|(_, place)| place));
         }
-        let own = &targets[targets.partition_point(|&place| place < places.start)..];
+        // Unwind records are cut already, and what seems to point into one is a number.
+        let records_end = binary.elf.unwind.last().map(|last| last.places.end).filter(|_| section.name == b".eh_frame");
+        let first = records_end.unwrap_or(0).max(places.start);
+        let own = &targets[targets.partition_point(|&place| place < first)..];
         // Past the string that the last cut started.
         let mut free = 0;
+        // Go and Rust put many strings in a row with nothing between them, and that text is read only once.
+        let mut text_end = 0;
         for &place in own.iter().take_while(|&&place| place < places.end) {
             let module = binary.modules[..binary.modules.partition_point(|module| module.start <= place)].last();
             let is_within_object = binary.names.holding(place).is_some_and(|(_, by)| by > 0);
@@ -227,10 +232,11 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
                 let table = start_of_virtual_table(binary, section, place)
                     .filter(|&start| !is_named && cuts.last() <= Some(&start));
                 cuts.push(table.unwrap_or(place));
-                let rest = section.bytes(place..places.end);
-                let length = rest.iter().take_while(|&&byte| is_text(byte)).count();
-                let is_string = length > 1 && rest.get(length) == Some(&0) && !section.has(abi::SHF_WRITE);
-                free = if is_string { place + length as u64 + 1 } else { 0 };
+                text_end = text_end.max(place);
+                text_end += text_length(section.bytes(text_end..places.end)) as u64;
+                let is_ended = section.bytes(text_end..text_end.saturating_add(1)) == [0];
+                let is_string = text_end - place > 1 && is_ended && !section.has(abi::SHF_WRITE);
+                free = if is_string { text_end + 1 } else { 0 };
             }
         }
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use whydiff_formats::elf::Section;
 
+use super::discover::Attachment;
 use crate::elf::binary::Binary;
 use crate::elf::links::{Link, LinkKind};
 
@@ -16,6 +17,8 @@ pub(super) struct Region<'b> {
     pub(super) cuts: &'b [u64],
     /// The position of the first of them among the file's.
     first_cut: usize,
+    /// The atoms that describe a function, each after a key that the function shares with its partner.
+    pub(super) owners: Vec<(u64, usize)>,
 }
 
 impl<'b> Region<'b> {
@@ -37,7 +40,12 @@ impl<'b> Region<'b> {
             }
         }
         let first_cut = binary.cuts_before(places.start);
-        Self { binary, section, keyed, cuts: &binary.cuts[first_cut..binary.cuts_before(places.end)], first_cut }
+        let cuts = &binary.cuts[first_cut..binary.cuts_before(places.end)];
+        let before = |place: u64| binary.attachments.partition_point(|found| found.places.start < place);
+        let owner =
+            |found: &Attachment| Some((function_key(found.function?), cuts.binary_search(&found.places.start).ok()?));
+        let owners = binary.attachments[before(places.start)..before(places.end)].iter().filter_map(owner).collect();
+        Self { binary, section, keyed, cuts, first_cut, owners }
     }
 
     /// Where `atom` starts; the section's end for the one after the last.

@@ -9,6 +9,7 @@ use crate::elf::Files;
 use crate::elf::tally::Tally;
 use crate::{Node, Pair, Side, opaque};
 
+pub(in crate::elf) const AFTER_SECTIONS: &str = "bytes after the last section";
 /// What lld fills the last page of code with, on x86 and on Arm.
 const TRAP_FILL: [u8; 2] = [0xcc, 0xd4];
 /// GNU ld aligns the sections that are not loaded to at most this.
@@ -32,8 +33,7 @@ struct Gap<'e> {
 
 /// The most that alignment can put before `section`: more if a segment starts with it or ends before it.
 pub(super) fn largest_gap(elf: &Elf<'_>, section: &Section<'_>) -> u64 {
-    // Thread-local zeros take no room among the other sections.
-    let takes_room = |other: &&Section<'_>| other.stated_size > 0 && (other.is_stored() || !other.has(abi::SHF_TLS));
+    let takes_room = |other: &&Section<'_>| other.stated_size > 0 && !is_thread_zeros(other);
     let previous = elf.sections[..section.index.0 as usize].iter().rfind(takes_room);
     let loads =
         || elf.segments.iter().filter(|segment| segment.kind == abi::PT_LOAD || segment.kind == abi::PT_GNU_RELRO);
@@ -75,6 +75,11 @@ fn gaps<'e>(elf: &Elf<'e>) -> Vec<Gap<'e>> {
     parts.into_iter().chain([(size..size, Part::End)]).map(gap).collect()
 }
 
+/// Thread-local zeros take no room among the other sections.
+pub(super) fn is_thread_zeros(section: &Section<'_>) -> bool {
+    section.has(abi::SHF_TLS) && !section.is_stored()
+}
+
 pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Vec<Node> {
     let elves = files.binaries.map(|binary| binary.elf);
     let gaps = elves.map(gaps);
@@ -99,7 +104,7 @@ pub(super) fn check(files: &Files<'_>, tally: &mut Tally) -> Vec<Node> {
             Some(Part::Section(index)) => format!("bytes before {}", elves[side][index].label()),
             Some(Part::ProgramHeaders) => "bytes before the program headers".into(),
             Some(Part::SectionHeaders) => "bytes before the section headers".into(),
-            _ => "bytes after the last section".into(),
+            _ => AFTER_SECTIONS.into(),
         };
         nodes.push(Node { names: Pair::both(name), ..opaque::compare(files.context, bytes) });
     }

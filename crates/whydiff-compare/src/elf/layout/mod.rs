@@ -9,6 +9,7 @@ use super::code::CodeChanges;
 use super::tally::Tally;
 use crate::unified::Rows;
 use crate::{Evidence, Kind, Node, Pair};
+pub(super) use gaps::AFTER_SECTIONS;
 
 pub(super) fn check(files: &Files<'_>, code: &CodeChanges, tally: &mut Tally) -> Vec<Node> {
     let mut nodes =

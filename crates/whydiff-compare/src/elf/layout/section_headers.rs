@@ -167,8 +167,7 @@ fn position_follows(files: &Files<'_>, pair: Pair<&Section<'_>>) -> bool {
         return offset_follows && pair.old.address == pair.new.address;
     }
     let gaps = Pair::from_fn(|side| {
-        let takes_room =
-            |section: &Section<'_>| section.has(abi::SHF_ALLOC) && (section.is_stored() || !section.has(abi::SHF_TLS));
+        let takes_room = |section: &Section<'_>| section.has(abi::SHF_ALLOC) && !super::gaps::is_thread_zeros(section);
         pair[side].address.wrapping_sub(before(side, takes_room).map_or(0, |last| last.address + last.size()))
     });
     let is_first = before(Side::Old, |section| section.has(abi::SHF_ALLOC)).is_none();
