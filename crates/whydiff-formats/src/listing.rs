@@ -29,30 +29,60 @@ pub enum Unit {
     Lines(&'static str),
 }
 
-/// One line of a listing.
+/// One line of a listing. A large program has tens of millions, so it is packed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Line {
-    /// Where it starts in the text.
-    pub start: usize,
-    /// Its text without its own address and padding.
-    pub words: Range<usize>,
-    /// Which of the listing's references are in it.
-    pub references: Range<usize>,
-    /// What it shows, without the padding. A label's range is empty.
-    pub place: Option<Range<u64>>,
+    words: Range<u32>,
+    references: Range<u32>,
+    /// How much text comes before its words.
+    margin: u8,
+    has_place: bool,
+    place: Range<u64>,
     /// How many bytes of filler come after it.
     pub padding: u64,
     /// The CRC-32 of that filler, unless it is known to be zeros.
     pub filler: u32,
 }
 
+fn widened(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+impl Line {
+    /// Where it starts in the text.
+    pub fn start(&self) -> usize {
+        self.words().start - usize::from(self.margin)
+    }
+
+    /// Its text without its own address and padding.
+    pub fn words(&self) -> Range<usize> {
+        widened(&self.words)
+    }
+
+    /// Which of the listing's references are in it.
+    pub fn references(&self) -> Range<usize> {
+        widened(&self.references)
+    }
+
+    /// What it shows, without the padding. A label's range is empty.
+    pub fn place(&self) -> Option<Range<u64>> {
+        self.has_place.then(|| self.place.clone())
+    }
+}
+
 /// An address in a line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reference {
-    /// The text that stands for it.
-    pub span: Range<usize>,
+    span: Range<u32>,
     /// The address.
     pub target: u64,
+}
+
+impl Reference {
+    /// The text that stands for it.
+    pub fn span(&self) -> Range<usize> {
+        widened(&self.span)
+    }
 }
 
 /// Writes a listing. What is written goes on the line that was last started, and must hold no line end.
@@ -66,32 +96,49 @@ impl Listing {
         Self { text: String::new(), layout: Layout { unit, lines: Vec::new(), references: Vec::new() } }
     }
 
+    /// Makes room for about this many more lines of code.
+    pub(crate) fn reserve(&mut self, lines: usize) {
+        self.layout.lines.reserve(lines);
+        self.text.reserve(lines * 48);
+    }
+
     /// Starts a line that nothing can refer to.
     pub(crate) fn line(&mut self, words: impl fmt::Display) {
-        self.start(None, format_args!(""));
+        self.start(None, None);
         self.add(words);
     }
 
     /// Adds a line that names `address`.
     pub(crate) fn label(&mut self, address: u64, words: impl fmt::Display) {
-        self.start(Some(address..address), format_args!(""));
+        self.start(Some(address..address), None);
         self.add(words);
     }
 
     /// Starts the line for `size` bytes at `address`, which is shown as its distance from `origin`.
     pub(crate) fn line_at(&mut self, origin: u64, address: u64, size: u64) {
-        self.start(Some(address..address.saturating_add(size)), format_args!("{:6x}:  ", address.wrapping_sub(origin)));
+        self.start(Some(address..address.saturating_add(size)), Some(address.wrapping_sub(origin)));
     }
 
     pub(crate) fn add(&mut self, words: impl fmt::Display) {
         _ = write!(self.text, "{words}");
     }
 
+    /// [`Self::add`], several times as fast.
+    pub(crate) fn add_text(&mut self, words: &str) {
+        self.text.push_str(words);
+    }
+
+    pub(crate) fn add_hex(&mut self, bytes: &[u8]) {
+        const DIGITS: &[u8; 16] = b"0123456789abcdef";
+        let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+        digits.for_each(|digit| self.text.push(char::from(DIGITS[usize::from(digit)] & 0x7f)));
+    }
+
     /// Adds `words`, which stand for `target` and are not compared.
     pub(crate) fn refer(&mut self, target: u64, words: impl fmt::Display) {
         let start = self.text.len();
         self.add(words);
-        self.layout.references.push(Reference { span: start..self.text.len(), target });
+        self.layout.references.push(Reference { span: start as u32..self.text.len() as u32, target });
     }
 
     /// Counts `filler` as padding after the last line.
@@ -113,23 +160,39 @@ impl Listing {
     /// The view, unless it has no lines. Without a `kind`, its changes are code if any code in its file changed.
     pub(crate) fn into_view(mut self, name: impl Into<Cow<'static, str>>, kind: Option<Kind>) -> Option<View> {
         self.end_line();
-        let (text, role) = (self.text.into(), ViewRole::Listing(Arc::new(self.layout)));
+        self.text.shrink_to_fit();
+        self.layout.lines.shrink_to_fit();
+        // Past what its offsets can hold, it is compared as plain lines and nothing in it is folded.
+        let fits = u32::try_from(self.text.len()).is_ok();
+        let role = if fits { ViewRole::Listing(Arc::new(self.layout)) } else { ViewRole::Structure };
+        let text = self.text.into();
         Some(View { name: name.into(), text, kind, claims: Vec::new(), role }).filter(|view| !view.text.is_empty())
     }
 
-    fn start(&mut self, place: Option<Range<u64>>, margin: fmt::Arguments<'_>) {
+    fn start(&mut self, place: Option<Range<u64>>, offset: Option<u64>) {
         self.end_line();
         let start = self.text.len();
-        self.add(margin);
-        let (words, references) = (self.text.len()..0, self.layout.references.len()..0);
-        self.layout.lines.push(Line { start, words, references, place, ..Line::default() });
+        if let Some(offset) = offset {
+            let digits = offset.max(1).ilog2() as usize / 4 + 1;
+            self.text.push_str(&"      "[digits.min(6)..]);
+            whydiff_disasm::push_hex(offset, &mut self.text);
+            self.text.push_str(":  ");
+        }
+        self.layout.lines.push(Line {
+            words: self.text.len() as u32..0,
+            references: self.layout.references.len() as u32..0,
+            margin: (self.text.len() - start) as u8,
+            has_place: place.is_some(),
+            place: place.unwrap_or_default(),
+            ..Line::default()
+        });
     }
 
     fn end_line(&mut self) {
         let Some(line) = self.layout.lines.last_mut() else { return };
-        (line.words.end, line.references.end) = (self.text.len(), self.layout.references.len());
+        (line.words.end, line.references.end) = (self.text.len() as u32, self.layout.references.len() as u32);
         _ = match (line.padding, line.filler) {
-            (0, _) => writeln!(self.text),
+            (0, _) => self.text.write_char('\n'),
             (1, 0) => writeln!(self.text, "  (then a zero)"),
             (length, 0) => writeln!(self.text, "  (then {length} zeros)"),
             (length, crc) => writeln!(self.text, "  (then padding of {length}, CRC-32 {crc:08x})"),

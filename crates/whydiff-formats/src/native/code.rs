@@ -7,7 +7,6 @@ use whydiff_disasm::{Decoder, Form, Instruction, Reference, Role};
 
 use super::program::Program;
 use crate::listing::{Listing, Unit};
-use crate::record::hex;
 use crate::{Kind, View};
 
 /// Makes a decoder for each thread.
@@ -107,18 +106,21 @@ impl<'a> Decoded<'a> {
     /// Each instruction with its bytes, in which the bits of references are zero.
     fn list(&self, program: &Program, decoder: &mut Decoder, function: &Range<u64>, listing: &mut Listing) {
         let whole = self.address..self.address + self.code.len() as u64;
+        listing.reserve(self.instructions.len());
         let mut notes = program.notes.range(whole.clone()).map(|note| *note.0).peekable();
         let mut pointers = program.pointers.range(whole).peekable();
-        let (mut references, mut text, mut has_stopped) = (&self.references[..], String::new(), false);
+        let (mut references, mut text) = (&self.references[..], String::new());
         for &instruction in &self.instructions {
             let (bytes, address) = (&self.code[instruction.range()], self.address + u64::from(instruction.offset));
             let end = address + bytes.len() as u64;
             let mut own;
-            (own, references) =
-                references.split_at(references.partition_point(|r| (r.offset as usize) < instruction.range().end));
+            (own, references) = references
+                .split_at(references.iter().take_while(|r| (r.offset as usize) < instruction.range().end).count());
             let has_notes = std::iter::from_fn(|| notes.next_if(|&note| note < end)).count() > 0;
             let relocated: Vec<_> = std::iter::from_fn(|| pointers.next_if(|pointer| *pointer.0 < end)).collect();
-            let is_trap = has_stopped && (bytes == [0xcc] || bytes.iter().all(|&byte| byte == 0));
+            // `text` is still that of the last instruction listed.
+            let has_stopped = || text.split_whitespace().take(2).any(|word| STOPS.contains(&word));
+            let is_trap = (bytes == [0xcc] || bytes.iter().all(|&byte| byte == 0)) && has_stopped();
             if (is_trap || instruction.form == Form::Padding)
                 && instruction.offset > 0
                 && !has_notes
@@ -138,12 +140,11 @@ impl<'a> Decoded<'a> {
             }
             text.clear();
             decoder.write(self.code, self.address, instruction, own.first().map(|_| "\0"), &mut text);
-            has_stopped = text.split_whitespace().take(2).any(|word| STOPS.contains(&word));
             listing.line_at(function.start, address, bytes.len() as u64);
-            let (before, after) = text.split_once('\0').unwrap_or((&text, ""));
-            listing.add(before);
+            let (before, after) = own.first().and_then(|_| text.split_once('\0')).unwrap_or((&text, ""));
+            listing.add_text(before);
             for (position, &Reference { role, target, .. }) in own.iter().enumerate() {
-                listing.add(if position == 0 { "" } else { " and " });
+                listing.add_text(if position == 0 { "" } else { " and " });
                 match role {
                     Role::HighPart => listing.add("(high part)"),
                     _ if function.contains(&target) => {
@@ -152,7 +153,8 @@ impl<'a> Decoded<'a> {
                     _ => program.refer(listing, target),
                 }
             }
-            listing.add(format_args!("{after}  ; {}", hex(shown)));
+            [after, "  ; "].into_iter().for_each(|words| listing.add_text(words));
+            listing.add_hex(shown);
             for (at, pointer) in relocated {
                 listing.add(format_args!(", {} from byte {}", pointer.sort, at - address));
             }

@@ -180,16 +180,17 @@ impl Program {
                 None => listing.add(format_args!("{target:#x}")),
             };
         };
+        if let Some(name) = self.names.get(&target) {
+            return listing.add_text(name);
+        } else if self.starts.contains(&target) {
+            return listing.refer(target, format_args!("function at {target:#x}"));
+        }
         // An import's slot says nothing about what comes after it.
         let named = self.names.range(section.address..=target).next_back().filter(|(start, _)| !self.is_shown(**start));
         let (start, name) = named.unwrap_or((&section.address, &section.name));
-        let rest = self.rest(target);
+        let rest = section.stored(target..section.range().end);
         let string = until_nul(&rest[..rest.len().min(LONGEST_PREVIEW)]);
-        if let Some(name) = self.names.get(&target) {
-            listing.add(name);
-        } else if self.starts.contains(&target) {
-            listing.refer(target, format_args!("function at {target:#x}"));
-        } else if self.starts.range(*start..target).next_back().is_some_and(|function| function > start) {
+        if self.starts.range(*start..target).next_back().is_some_and(|function| function > start) {
             listing.refer(target, format_args!("{target:#x}"));
         } else if !section.is_code && string.len() >= 2 && string.iter().all(|&byte| super::data::is_text(byte)) {
             listing.refer(target, format_args!("{name}+{:#x} {:?}", target - start, string.as_bstr()));

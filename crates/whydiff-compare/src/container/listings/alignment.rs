@@ -14,8 +14,15 @@ use crate::{Pair, Side};
 pub(super) struct Aligned {
     /// Between these, the lines have the same words.
     pub(super) hunks: Vec<Hunk>,
+    /// `None` if each line stays where it is.
+    lines: Option<Matching>,
+}
+
+impl Aligned {
     /// A line within a hunk has a partner if it moved, or if one line clearly replaced it.
-    pub(super) partners: Vec<Option<usize>>,
+    pub(super) fn partner(&self, old: usize) -> Option<usize> {
+        self.lines.as_ref().map_or(Some(old), |lines| lines.partner(Side::Old, old))
+    }
 }
 
 pub(super) struct Alignment<'a> {
@@ -46,7 +53,7 @@ impl<'a> Alignment<'a> {
     }
 
     pub(super) fn partner(&self, old: Spot) -> Option<Spot> {
-        Some(Spot { view: self.matching.partner(Side::Old, old.view)?, line: self.of(old.view)?.partners[old.line]? })
+        Some(Spot { view: self.matching.partner(Side::Old, old.view)?, line: self.of(old.view)?.partner(old.line)? })
     }
 
     fn add(&mut self, pairs: &[Pair<&Listing<'_>>]) {
@@ -58,8 +65,9 @@ impl<'a> Alignment<'a> {
     fn count_votes(&mut self, code: &[Pair<&Listing<'_>>]) {
         let mut ballots: Vec<Pair<Spot>> = Vec::new();
         for pair in code {
-            let partners = &self.by_old_view[&pair.old.position].partners;
-            for (old, new) in partners.iter().enumerate().filter_map(|(old, new)| Some((old, (*new)?))) {
+            let aligned = &self.by_old_view[&pair.old.position];
+            let referring = (0..pair.old.words.len()).filter(|&old| !pair.old.targets_of(old).is_empty());
+            for (old, new) in referring.filter_map(|old| Some((old, aligned.partner(old)?))) {
                 let targets = pair.old.targets_of(old).iter().zip(pair.new.targets_of(new));
                 let spots = targets.filter_map(|(old, new)| Some(Pair::new(old.as_ref()?.0, new.as_ref()?.0)));
                 ballots.extend(spots.filter(|spots| self.of(spots.old.view).is_none()));
@@ -93,7 +101,7 @@ impl<'a> Alignment<'a> {
         let words = pair.map(|listing| &listing.words[..]);
         let lengths = words.map(<[_]>::len);
         if words.is_same() {
-            return Aligned { hunks: Vec::new(), partners: (0..lengths.old).map(Some).collect() };
+            return Aligned::default();
         }
         let keys: Pair<Vec<_>> =
             Pair::from_fn(|side| (0..lengths[side]).map(|line| self.likeness(side, pair[side], line)).collect());
@@ -105,7 +113,7 @@ impl<'a> Alignment<'a> {
         let mut lines = Matching::new(lengths);
         let mut steps = align::equal_runs(&hunks, lengths).flat_map(|run| align::steps(&run));
         if !steps.all(|step| lines.join(step) && words.old[step.old] == words.new[step.new]) {
-            return Aligned { hunks: vec![lengths.map(|length| 0..length)], partners: vec![None; lengths.old] };
+            return Aligned { hunks: vec![lengths.map(|length| 0..length)], lines: Some(Matching::new(lengths)) };
         }
         drop(steps);
         if matches!(pair.old.layout.unit, Unit::Lines(_)) {
@@ -122,6 +130,6 @@ impl<'a> Alignment<'a> {
             }
         }
         replaced().for_each(|hunk| _ = lines.join(hunk.as_ref().map(|range| range.start)));
-        Aligned { hunks, partners: (0..lengths.old).map(|old| lines.partner(Side::Old, old)).collect() }
+        Aligned { hunks, lines: Some(lines) }
     }
 }

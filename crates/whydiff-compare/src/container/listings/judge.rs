@@ -52,7 +52,7 @@ pub(super) fn judge(alignment: &Alignment<'_>, pair: Pair<Option<&Listing<'_>>>)
         let Some(hunk) = hunk else { break };
         align::push_joined(hunk.clone(), &mut verdict.hunks);
         align::push_joined(hunk.clone(), &mut verdict.unfolded);
-        for step in hunk.old.clone().filter_map(|old| Some(Pair::new(old, aligned.partners[old]?))) {
+        for step in hunk.old.clone().filter_map(|old| Some(Pair::new(old, aligned.partner(old)?))) {
             let words = pair.zip(step).map(|(listing, line)| &listing.words[line]);
             if words.is_same() && verdict.check(alignment, pair, step) {
                 verdict.displaced += 1;
@@ -72,10 +72,10 @@ impl Verdict {
     /// Whether the addresses and the padding of two paired lines follow.
     fn check(&mut self, alignment: &Alignment<'_>, pair: Pair<&Listing<'_>>, at: Pair<usize>) -> bool {
         let lines = pair.zip(at).map(|(listing, line)| &listing.layout.lines[line]);
-        let references = lines.map(|line| line.references.clone());
+        let references = lines.map(|line| line.references());
         let mut moved = 0;
         let follows = |at: Pair<usize>| {
-            let texts = pair.zip(at).map(|(of, at)| &of.view.text[of.layout.references[at].span.clone()]);
+            let texts = pair.zip(at).map(|(of, at)| &of.view.text[of.layout.references[at].span()]);
             moved += usize::from(!texts.is_same());
             match (pair.old.targets[at.old], pair.new.targets[at.new]) {
                 (Some((old, offset)), Some(new)) => alignment.partner(old).map(|spot| (spot, offset)) == Some(new),
@@ -90,7 +90,7 @@ impl Verdict {
         self.moved += moved;
         self.padded += usize::from(lines.old.padding != lines.new.padding);
         if pair.old.words[at.old] == pair.new.words[at.new] && !self.is_masked {
-            let texts = pair.zip(lines).map(|(listing, line)| &listing.view.text[line.words.clone()]);
+            let texts = pair.zip(lines).map(|(listing, line)| &listing.view.text[line.words()]);
             let unmasked = || pair.zip(lines).map(|(listing, line)| words(listing.view, listing.layout, line));
             self.is_masked = !texts.is_same() && !unmasked().is_same();
         }
@@ -103,7 +103,7 @@ fn is_padding(lines: Pair<&Line>) -> bool {
     if lines.old.padding == lines.new.padding {
         return lines.old.filler == lines.new.filler;
     }
-    let end = |line: &Line| line.place.as_ref().map_or(1, |place| place.end.wrapping_add(line.padding));
+    let end = |line: &Line| line.place().map_or(1, |place| place.end.wrapping_add(line.padding));
     let alignment = 1 << (end(lines.old) | end(lines.new) | WIDEST_ALIGNMENT).trailing_zeros();
     lines.old.padding.abs_diff(lines.new.padding) < alignment
 }

@@ -22,6 +22,9 @@ use crate::finding::fingerprint;
 use crate::recognise::Explanation;
 use crate::{Evidence, Finding, Group, Kind, Node, Pair, Side, unified};
 
+/// Fewer are not worth a second thread.
+const MANY_VIEWS: usize = 256;
+
 /// The listings of two files, with every view of either paired.
 pub(super) struct Listings<'v> {
     spaces: Pair<Space<'v>>,
@@ -43,7 +46,8 @@ pub(super) fn is_listing(view: &View) -> bool {
 
 impl<'v> Listings<'v> {
     pub(super) fn new(context: Context<'_>, views: Pair<&'v [View]>) -> Self {
-        let spaces = views.map(|views| Space::new(views, &context.options.exclusions));
+        let space = |views| Space::new(views, &context.options.exclusions);
+        let spaces = if views.old.len() < MANY_VIEWS { views.map(space) } else { views.par_map(space) };
         let matching = pairing::pair(views, spaces.as_ref());
         Self { spaces, matching }
     }

@@ -1,5 +1,6 @@
 //! Pairing views: by name, and functions that have none by their code, their callees and their neighbours.
 
+use rayon::prelude::*;
 use whydiff_formats::View;
 use whydiff_formats::listing::Unit;
 
@@ -17,8 +18,13 @@ pub(super) fn pair(views: Pair<&[View]>, spaces: Pair<&Space<'_>>) -> Matching {
     matching.join_equal(|side, at| {
         unnamed(side, at).is_none().then(|| (&views[side][at].name, spaces[side].listing(at).is_some()))
     });
-    let signatures: Pair<Vec<_>> =
-        Pair::from_fn(|side| (0..views[side].len()).map(|at| Some(unnamed(side, at)?.signature())).collect());
+    let signatures: Pair<Vec<_>> = Pair::from_fn(|side| {
+        (0..views[side].len())
+            .into_par_iter()
+            .with_min_len(256)
+            .map(|at| Some(unnamed(side, at)?.signature()))
+            .collect()
+    });
     if signatures.any(|signatures| signatures.iter().all(Option::is_none)) {
         return matching;
     }

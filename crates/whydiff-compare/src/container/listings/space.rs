@@ -36,24 +36,11 @@ pub(super) struct Space<'v> {
 impl<'v> Space<'v> {
     pub(super) fn new(views: &'v [View], exclusions: &Exclusions) -> Self {
         let layout = |view: &'v View| if let ViewRole::Listing(layout) = &view.role { Some(&**layout) } else { None };
-        let mut places = Vec::new();
-        for (view, layout) in views.iter().enumerate().filter_map(|(at, view)| Some((at, layout(view)?))) {
-            for (line, Line { place, padding, .. }) in layout.lines.iter().enumerate() {
-                places
-                    .extend(place.as_ref().map(|at| (at.start, at.end.saturating_add(*padding), Spot { view, line })));
-            }
-        }
-        places.sort_unstable();
-        // A label has no size, so it comes first at its address.
-        let find = |reference: &Reference| {
-            let next = places.partition_point(|place| place.0 < reference.target);
-            let exact = places.get(next).filter(|place| place.0 == reference.target);
-            let (start, _, spot) =
-                exact.or_else(|| places[..next].last().filter(|place| reference.target < place.1))?;
-            Some((*spot, reference.target - start))
-        };
+        let layouts: Vec<_> = views.iter().map(layout).collect();
+        let places = Places::new(&layouts);
+        let find = |reference: &Reference| places.find(reference.target);
         let listing = |(position, view): (usize, &'v View)| {
-            let layout = layout(view)?;
+            let layout = layouts[position]?;
             let masked = |line| match words(view, layout, line) {
                 words if exclusions.has_masks() => exclusions.masked(&words).into_owned().into(),
                 words => words,
@@ -74,29 +61,63 @@ impl<'v> Space<'v> {
     }
 }
 
+/// The lines that have a place, in the order of their places. A label has no size, so it comes first at its address.
+struct Places<'p> {
+    layouts: &'p [Option<&'p Layout>],
+    /// The start, the view and the line.
+    lines: Vec<(u64, u32, u32)>,
+}
+
+impl<'p> Places<'p> {
+    fn new(layouts: &'p [Option<&'p Layout>]) -> Self {
+        let mut lines = Vec::with_capacity(layouts.iter().flatten().map(|layout| layout.lines.len()).sum());
+        for (layout, view) in layouts.iter().zip(0..).filter_map(|(layout, view)| Some(((*layout)?, view))) {
+            lines.extend(layout.lines.iter().zip(0..).filter_map(|(line, at)| Some((line.place()?.start, view, at))));
+        }
+        let places = Self { layouts, lines: Vec::new() };
+        // Each view is in order already, and this sort merges such runs.
+        lines.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| places.end(a).cmp(&places.end(b))));
+        Self { lines, ..places }
+    }
+
+    fn end(&self, &(start, view, line): &(u64, u32, u32)) -> u64 {
+        let line = self.layouts[view as usize].map(|layout| &layout.lines[line as usize]);
+        line.and_then(|line| Some(line.place()?.end.saturating_add(line.padding))).unwrap_or(start)
+    }
+
+    /// The line that `address` leads into, and how far.
+    fn find(&self, address: u64) -> Option<(Spot, u64)> {
+        let next = self.lines.partition_point(|line| line.0 < address);
+        let exact = self.lines.get(next).filter(|line| line.0 == address);
+        let &(start, view, line) =
+            exact.or_else(|| self.lines[..next].last().filter(|line| address < self.end(line)))?;
+        Some((Spot { view: view as usize, line: line as usize }, address - start))
+    }
+}
+
 /// A line without its addresses and padding.
 pub(super) fn words<'v>(view: &'v View, layout: &Layout, line: &Line) -> Cow<'v, [u8]> {
-    if line.references.is_empty() {
-        return view.text[line.words.clone()].into();
+    if line.references().is_empty() {
+        return view.text[line.words()].into();
     }
-    let (mut words, mut copied) = (Vec::with_capacity(line.words.len()), line.words.start);
-    for Reference { span, .. } in &layout.references[line.references.clone()] {
+    let (mut words, mut copied) = (Vec::with_capacity(line.words().len()), line.words().start);
+    for span in layout.references[line.references()].iter().map(Reference::span) {
         words.extend_from_slice(&view.text[copied..span.start]);
         words.push(b'?');
         copied = span.end;
     }
-    words.extend_from_slice(&view.text[copied..line.words.end]);
+    words.extend_from_slice(&view.text[copied..line.words().end]);
     words.into()
 }
 
 impl Listing<'_> {
     /// A line as it is shown.
     pub(super) fn text(&self, line: usize) -> &[u8] {
-        self.view.text[self.layout.lines[line].start..].lines().next().unwrap_or_default()
+        self.view.text[self.layout.lines[line].start()..].lines().next().unwrap_or_default()
     }
 
     pub(super) fn targets_of(&self, line: usize) -> &[Option<(Spot, u64)>] {
-        &self.targets[self.layout.lines[line].references.clone()]
+        &self.targets[self.layout.lines[line].references()]
     }
 
     pub(super) fn signature(&self) -> u64 {
