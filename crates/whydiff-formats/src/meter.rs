@@ -32,7 +32,8 @@ impl<'a> Meter<'a> {
     pub(crate) fn count(&mut self, size: u64, rest: &[u8]) -> Result<(), Error> {
         let covered = size.min(self.advance);
         self.advance -= covered;
-        self.budget.spend(size - covered)?;
+        // Both sides' threads write to the count, so it is left alone where nothing is added.
+        if size > covered { self.budget.spend(size - covered) } else { self.budget.has_room(0) }?;
         self.unpacked += size;
         if self.unpacked < STRETCH {
             return Ok(());

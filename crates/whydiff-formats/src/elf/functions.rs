@@ -1,6 +1,7 @@
 //! Cutting code into functions, with or without symbols.
 
 use std::borrow::Cow;
+use std::hint::black_box;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -10,6 +11,8 @@ use super::first_reading::FirstReading;
 use super::names::rank;
 use super::stubs::Stub;
 use super::{Elf, Mapping, Section, SectionIndex, Symbol, abi};
+
+const FETCHED: usize = 32;
 
 /// A stretch of code. All that lies between functions is filler.
 #[derive(Clone, Debug)]
@@ -139,6 +142,13 @@ impl<'a> Cutter<'_, 'a> {
     fn around(&mut self, known: &[(Range<u64>, Origin)]) {
         let mut covered = self.section.place;
         for (position, (places, origin)) in known.iter().enumerate() {
+            // Each gap is in another line of the cache. Fetching many at once lets the misses overlap.
+            if position % FETCHED == 0 {
+                let ends = known[position..].iter().take(FETCHED).map(|(places, _)| places.end);
+                black_box(
+                    ends.filter_map(|end| self.section.bytes(end..u64::MAX).first()).fold(0, |all, byte| all | byte),
+                );
+            }
             self.gap(covered..places.start);
             let limit = known.get(position + 1).map_or(self.section.places().end, |(next, _)| next.start);
             covered = places.end.min(limit);

@@ -53,6 +53,9 @@ pub(crate) const FORMAT: Format = Format {
     read: |input, budget| Ok(Artifact::Elf(Box::new(Elf::read(&input.bytes, budget)?))),
 };
 
+/// From this size on, a file's tables are read on several threads.
+const LARGE: usize = 4 << 20;
+
 /// An ELF file with its tables read.
 pub struct Elf<'a> {
     /// The whole file.
@@ -200,14 +203,20 @@ impl<'a> Elf<'a> {
     pub fn read(bytes: &'a [u8], budget: &Budget) -> Result<Self, Error> {
         let mut elf = headers::read(bytes, budget)?;
         elf.versions = versions::read(&elf)?;
-        elf.symbol_tables = symbols::read(&elf)?;
+        // Only an object's unwind records need its relocations.
+        let is_worth_threads = bytes.len() >= LARGE && !elf.is_relocatable();
+        let (symbol_tables, unwind) = match is_worth_threads {
+            true => rayon::join(|| symbols::read(&elf), || Some(unwind::read(&elf))),
+            false => (symbols::read(&elf), None),
+        };
+        elf.symbol_tables = symbol_tables?;
         elf.relocation_tables = relocations::read(&elf)?;
         elf.limit_references_to_long_names()?;
         if elf.is_relocatable() {
             elf.relocate_debug_sections();
         }
         elf.dynamic = dynamic::read(&elf)?;
-        elf.unwind = unwind::read(&elf);
+        elf.unwind = unwind.unwrap_or_else(|| unwind::read(&elf));
         Ok(elf)
     }
 

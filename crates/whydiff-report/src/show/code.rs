@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use whydiff_disasm::{Arch, Image};
 use whydiff_formats::Input;
-use whydiff_formats::elf::{Elf, Function, Mapping, Section, abi, demangle};
+use whydiff_formats::elf::{Elf, Function, Mapping, Names, Section, abi, demangle};
 use whydiff_formats::text::printable;
 
 use super::labels::{Labels, UNNAMED};
@@ -35,7 +35,9 @@ pub(super) fn write_elf(
     options: &Options,
     found: &mut [bool],
 ) -> Result<(), Error> {
-    let (functions, mappings) = (elf.functions(), elf.mappings());
+    let symbols = || (Names::new(elf), options.functions.iter().map(|wanted| places_named(elf, wanted)).collect());
+    let (functions, (names, named)) = rayon::join(|| elf.functions(), symbols);
+    let mappings = elf.mappings();
     let mut runs = Vec::new();
     if options.functions.is_empty() {
         for section in elf.sections.iter().filter(|section| section.is_code() && options.selects_section(section.name))
@@ -43,7 +45,7 @@ pub(super) fn write_elf(
             tile(elf, section, &functions, &mappings, &mut runs);
         }
     } else {
-        for function in select(elf, &functions, options, found) {
+        for function in select(elf, &functions, options, named, found) {
             push_runs(&elf[function.section], function.places.clone(), function.arch, &mappings, &mut runs);
         }
     }
@@ -58,37 +60,42 @@ pub(super) fn write_elf(
     let relocations = elf.relocations().filter(|(table, ..)| is_static(table));
     let mut relocations: Vec<_> = relocations.map(|(_, entry, symbol)| (entry, symbol)).collect();
     relocations.sort_by_key(|(entry, _)| entry.place);
-    let labels = Labels::new(elf, &functions, options.demangle);
+    let labels = Labels::new(elf, &functions, &names, options.demangle);
     write(sink, &Program { elf: Some(elf), options, image: elf.image(), labels, relocations }, &runs, input)
 }
 
-/// The functions that the options name, by a symbol as stored or demangled, or by an address.
+/// Where the code is that has a symbol of this name, as stored or demangled.
+fn places_named(elf: &Elf<'_>, wanted: &str) -> Vec<u64> {
+    // Demangling is slow, and a mangled name holds the last identifier as it stands.
+    let identifier =
+        wanted.split(['(', '<']).next().unwrap_or_default().rsplit([':', '~', ' ']).next().unwrap_or_default();
+    let finder = memchr::memmem::Finder::new(if identifier.starts_with("operator") { "" } else { identifier });
+    let is_called = |name: &[u8]| {
+        let is_spelled =
+            |name: &str| name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('('));
+        name == wanted.as_bytes() || (finder.find(name).is_some() && is_spelled(&demangle(name)))
+    };
+    let aliases = elf.symbols().filter(|symbol| is_called(symbol.name));
+    aliases.filter_map(|symbol| elf.code_place(symbol)).collect()
+}
+
+/// The functions that the options name: by an address, or by a symbol, whose places are in `named`.
 fn select<'f, 'a>(
     elf: &Elf<'_>,
     functions: &'f [Function<'a>],
     options: &Options,
+    named: Vec<Vec<u64>>,
     found: &mut [bool],
 ) -> Vec<&'f Function<'a>> {
     let mut selected = Vec::new();
-    for (wanted, found) in options.functions.iter().zip(found) {
+    for ((wanted, places), found) in options.functions.iter().zip(named).zip(found) {
         let digits = wanted.strip_prefix("0x").or(wanted.strip_prefix(UNNAMED));
         let address = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        // Demangling is slow, and a mangled name holds the last identifier as it stands.
-        let identifier =
-            wanted.split(['(', '<']).next().unwrap_or_default().rsplit([':', '~', ' ']).next().unwrap_or_default();
-        let finder = memchr::memmem::Finder::new(if identifier.starts_with("operator") { "" } else { identifier });
-        let is_called = |name: &[u8]| {
-            let is_spelled =
-                |name: &str| name.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('('));
-            name == wanted.as_bytes() || (finder.find(name).is_some() && is_spelled(&demangle(name)))
-        };
-        let aliases = elf.symbols().filter(|symbol| is_called(symbol.name));
-        let places: Vec<u64> = aliases.filter_map(|symbol| elf.code_place(symbol)).collect();
         let matches = |function: &&Function<'_>| {
             let section = &elf[function.section];
             let addressed = address.map(|address| section.place.wrapping_add(address.wrapping_sub(section.address)));
             let holds = places.iter().chain(&addressed).any(|place| function.places.contains(place));
-            options.selects_section(section.name) && (holds || function.name.as_deref() == Some(wanted.as_bytes()))
+            (holds || function.name.as_deref() == Some(wanted.as_bytes())) && options.selects_section(section.name)
         };
         let before = selected.len();
         selected.extend(functions.iter().filter(matches));

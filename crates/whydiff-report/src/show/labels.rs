@@ -38,7 +38,7 @@ pub(super) struct Labels<'e> {
 }
 
 impl<'e> Labels<'e> {
-    pub fn new(elf: &'e Elf<'_>, functions: &'e [Function<'_>], demangle: bool) -> Self {
+    pub fn new(elf: &'e Elf<'_>, functions: &'e [Function<'_>], names: &Names<'e, '_>, demangle: bool) -> Self {
         let label = |place: u64, size: u64, name| {
             (place, Label { end: place.saturating_add(size), name, text: OnceLock::new() })
         };
@@ -52,7 +52,6 @@ impl<'e> Labels<'e> {
             .relocations()
             .filter(|(table, entry, _)| entry.symbol != 0 && table.has(abi::SHF_ALLOC) && is_slot(entry.place));
         let slots = slots.filter_map(|(_, entry, symbol)| Some(label(entry.place, 1, Name::Slot(symbol?.name))));
-        let names = Names::new(elf);
         let mut starts = functions.iter().map(|function| function.places.start).peekable();
         let starts_no_function = |&(place, _): &(u64, _)| {
             while starts.next_if(|&start| start < place).is_some() {}

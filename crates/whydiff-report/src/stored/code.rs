@@ -54,12 +54,15 @@ impl<'s> Checker<'s> {
         let parts = lines.map(without_label);
         let (texts, labels) = (parts.map(|(text, _)| text), parts.map(|(_, label)| label));
         let symbols = labels.map(|label| label.split(['+', '>']).next().unwrap_or_default());
+        if !symbols.is_same() {
+            return None;
+        }
         let words = texts.map(|text| {
             let mut words = Vec::with_capacity(text.len());
-            words.extend(pieces(text));
+            pieces(text).for_each(|piece| words.push(piece));
             words
         });
-        if words.old.len() != words.new.len() || !symbols.is_same() {
+        if words.old.len() != words.new.len() {
             return None;
         }
         let mut moved = None;

@@ -47,9 +47,10 @@ impl Line<'_> {
 }
 
 impl<'t> Diff<'t> {
+    /// Every line of `text` has its end.
     pub(super) fn parse(text: &'t str) -> Self {
         let mut next = Pair::both(1_usize);
-        let parse = |whole: &'t str| {
+        let mut parse = |whole: &'t str| {
             let (role, text) = match whole.split_at_checked(1) {
                 Some((_, text)) if is_cut(text) => (Role::Cut, text),
                 Some(("-", text)) => (Role::Changed(Side::Old), text),
@@ -67,7 +68,11 @@ impl<'t> Diff<'t> {
             line
         };
         let mut lines = Vec::with_capacity(memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1);
-        lines.extend(text.lines().map(parse));
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', text.as_bytes()) {
+            lines.push(parse(&text[start..end]));
+            start = end + 1;
+        }
         Self { lines }
     }
 

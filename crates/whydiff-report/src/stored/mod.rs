@@ -80,13 +80,10 @@ fn check_nesting(json: &[u8]) -> Result<(), Error> {
             b'{' | b'[' => depth += 1,
             b'}' | b']' => depth = depth.saturating_sub(1),
             b'"' => {
-                while let Some(found) = json.get(position..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
-                    position += found + 1;
-                    if json[position - 1] == b'"' {
-                        break;
-                    }
-                    position += 1;
-                }
+                let string = &json[position..];
+                let is_end =
+                    |&at: &usize| string[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0;
+                position += memchr::memchr_iter(b'"', string).find(is_end).map_or(string.len(), |end| end + 1);
             }
             _ => {}
         }
