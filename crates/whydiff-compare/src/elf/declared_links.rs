@@ -1,4 +1,4 @@
-//! The links that a file's own tables declare: relocations, unwind records, notes and stubs.
+//! The links that a file's own tables declare: relocations, unwind records, Go's offsets, notes and stubs.
 
 use foldhash::HashMap;
 use whydiff_disasm::Arch;
@@ -19,6 +19,7 @@ pub(super) fn of_tables<'e>(elf: &'e Elf<'e>) -> Vec<Link<'e>> {
     links.sort_by_key(|link| link.place);
     unwind_pointers(elf, &mut links);
     links.extend(elf.stray_exception_table_pointers().iter().map(Link::of_pointer));
+    links.extend(elf.go_tables().pointers.iter().map(Link::of_pointer));
     debugger_index(elf, &mut links);
     digests(elf, &mut links);
     links

@@ -81,7 +81,7 @@ impl<'j> Judge<'j> {
         let elves = self.binaries.map(|binary| binary.elf);
         if let Some(old) = elves.old.section_at(places.old) {
             return match self.sections.uses.old[old.index.0 as usize] {
-                Use::Code => self.is_same_filler(places),
+                Use::Code => self.is_same_filler(places) || self.is_same_last_filler(old, places),
                 Use::Data => self.is_same_bound(places, |section| section.place),
                 _ => self.sections.partner(Side::Old, old.index).map(|new| &elves.new[new]).is_some_and(|new| {
                     (old.place == places.old || old.size() == new.size())
@@ -113,6 +113,18 @@ impl<'j> Judge<'j> {
         })
     }
 
+    /// Whether both lie after the last function of paired sections, equally far before their ends. Go ends its code there.
+    fn is_same_last_filler(&self, old: &Section<'_>, places: Pair<u64>) -> bool {
+        let Some(new) = self.sections.partner(Side::Old, old.index) else { return false };
+        let ends = Pair::new(old, &self.binaries.new.elf[new]).map(|section| section.places().end);
+        let is_last = |side: Side| {
+            let functions = &self.binaries[side].functions;
+            let before = &functions[..functions.partition_point(|function| function.places.start < ends[side])];
+            before.last().is_some_and(|last| last.places.end <= places[side])
+        };
+        ends.old - places.old == ends.new.wrapping_sub(places.new) && Side::BOTH.into_iter().all(is_last)
+    }
+
     /// Whether both lie just past bytes that correspond.
     pub(super) fn is_end(&self, places: Pair<u64>) -> bool {
         self.map.by_piece(Side::Old, places.old.wrapping_sub(1)) == Some(places.new.wrapping_sub(1))
@@ -139,6 +151,7 @@ impl<'j> Judge<'j> {
         let is_start = || {
             old.function_starting_at(targets.old).is_some()
                 || old.names.before(targets.old).is_some_and(|(_, by)| by == 0)
+                || old.elf.go_tables().types.binary_search(&targets.old).is_ok()
         };
         // A number with many zero bits is a mask or a size, and starts are round too.
         !(old.image.position_dependent && targets.old.trailing_zeros() < 12 && is_start()) || self.follows(targets)

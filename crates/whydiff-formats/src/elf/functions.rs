@@ -74,6 +74,7 @@ impl<'a> Elf<'a> {
         let mut known = Vec::with_capacity(self.unwind.len() + symbols.len());
         known.extend(frames.map(|frame| (frame.code.clone(), Origin::Unwind)));
         known.extend(symbols.iter().map(|&(place, symbol)| (place..place.saturating_add(symbol.size), Origin::Symbol)));
+        known.extend(self.go_tables().functions.iter().map(|function| (function.places.clone(), Origin::Unwind)));
         let (index, stubs, mappings) = (self.unwind_index(), self.scattered_stubs(), self.mappings());
         known.extend(index.iter().filter_map(|entry| Some((entry.start.target..entry.end?.target, Origin::Unwind))));
         known.extend(stubs.iter().map(|stub| (stub.places.clone(), Origin::Stub)));
@@ -121,7 +122,14 @@ impl<'a> Cutter<'_, 'a> {
         let stub = self.stubs.binary_search_by_key(&places.start, |stub| stub.places.start).ok();
         let name =
             stub.map(|at| [self.stubs[at].name, b"@plt"].concat().into()).or(symbol.map(|symbol| symbol.name.into()));
+        let name = name.or_else(|| self.go_name(places.start));
         self.functions.push(Function { section: self.section.index, places, name, origin, arch });
+    }
+
+    fn go_name(&self, start: u64) -> Option<Cow<'a, [u8]>> {
+        let functions = &self.elf.go_tables().functions;
+        let name = &functions[functions.binary_search_by_key(&start, |function| function.places.start).ok()?].name;
+        Some(self.elf.section_at(name.start)?.bytes(name.clone()).to_vec().into())
     }
 
     /// On Arm, a mapping symbol or the function's own symbol gives the state. Failing those, the code suggests it.

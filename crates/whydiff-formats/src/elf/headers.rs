@@ -116,6 +116,7 @@ fn read_class<H: FileHeader<Endian = Endianness>>(bytes: &[u8]) -> Result<Elf<'_
         dynamic: Vec::new(),
         unwind: Vec::new(),
         by_place: Vec::new(),
+        go_tables: Default::default(),
         debug_units_overlap: Default::default(),
     })
 }

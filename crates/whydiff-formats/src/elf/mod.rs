@@ -10,6 +10,7 @@ mod dwarf;
 mod dynamic;
 mod first_reading;
 mod functions;
+mod go;
 mod hash;
 mod headers;
 mod ia64_unwind;
@@ -26,11 +27,13 @@ mod versions;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub use dwarf::{DwarfReader, SourceLines};
 pub use dynamic::{DynamicEntry, DynamicMeaning};
 pub use functions::{Function, Origin};
 pub use gimli::constants as dwarf_abi;
+pub use go::{GoFunction, GoTables};
 pub use mapping::Mapping;
 pub use names::{Names, demangle, demangle_briefly};
 pub use notes::Note;
@@ -78,7 +81,8 @@ pub struct Elf<'a> {
     pub unwind: Vec<UnwindRecord>,
     /// The sections that have a size, by place.
     by_place: Vec<(u64, SectionIndex)>,
-    debug_units_overlap: std::sync::OnceLock<bool>,
+    debug_units_overlap: OnceLock<bool>,
+    go_tables: OnceLock<GoTables>,
 }
 
 /// The file header. The fields are those of the ELF specification.

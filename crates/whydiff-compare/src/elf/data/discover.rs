@@ -13,11 +13,19 @@ const LONGEST_LISTED_STRING: u64 = 256;
 const SHORTEST_UNENDED_STRING: usize = 3;
 const FURTHER_CASES: usize = 256;
 
-/// Data that describes one function, and changes when that does.
+/// Data that describes code, and changes when that does.
 pub(in crate::elf) struct Attachment {
     pub(super) places: Range<u64>,
-    /// None for what many functions share.
-    pub(super) function: Option<usize>,
+    pub(super) owner: Owner,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Owner {
+    Function(usize),
+    /// What many functions share. It may only come or go as a whole.
+    Shared,
+    /// An index of all functions, which was recomputed and is right.
+    Index,
 }
 
 /// Whether a section is a table of addresses that the linker makes as code asks for them.
@@ -205,6 +213,8 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
     targets.dedup();
     let mut cuts: Vec<u64> = binary.elf.unwind.iter().map(|record| record.places.start).collect();
     cuts.extend(binary.elf.unwind_index().iter().map(|entry| entry.start.place));
+    let go = binary.elf.go_tables();
+    targets.retain(|&place| place <= go.places.start || place >= go.places.end);
     for section in binary.data_sections() {
         let places = section.places();
         cuts.push(places.start);
@@ -240,6 +250,11 @@ pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> V
             }
         }
     }
+    // Go has one symbol for a whole table, and its strings need not end with a zero.
+    let starts = go.pointers.iter().map(|pointer| pointer.target).chain(go.descriptions.iter().map(|found| found.0));
+    let starts =
+        starts.chain(go.types.iter().copied()).chain(go.index.iter().flat_map(|index| [index.start, index.end]));
+    cuts.extend(starts.filter(|&place| binary.elf.section_at(place).is_some_and(|home| !home.is_code())));
     cuts.sort_unstable();
     // A module takes the zeros after it, up to whatever comes next.
     let mut around_modules = Vec::new();
@@ -261,29 +276,37 @@ pub(in crate::elf) fn find_attachments(binary: &Binary<'_>) -> Vec<Attachment> {
     let mut attachments = Vec::new();
     for record in &binary.elf.unwind {
         let Some(frame) = &record.frame else {
-            attachments.push(Attachment { places: record.places.clone(), function: None });
+            attachments.push(Attachment { places: record.places.clone(), owner: Owner::Shared });
             continue;
         };
         let Some(function) = binary.function_at(frame.code.start) else { continue };
-        attachments.push(Attachment { places: record.places.clone(), function: Some(function) });
+        attachments.push(Attachment { places: record.places.clone(), owner: Owner::Function(function) });
         if let Some(table) = frame.exception_table
             && let Some(section) = binary.elf.section_at(table).filter(|home| describes_functions(home))
         {
-            attachments
-                .push(Attachment { places: table..binary.atom_at(section, table).end, function: Some(function) });
+            attachments.push(Attachment {
+                places: table..binary.atom_at(section, table).end,
+                owner: Owner::Function(function),
+            });
         }
     }
     for entry in binary.elf.unwind_index() {
-        let function = binary.function_at(entry.start.target);
+        let Some(owner) = binary.function_at(entry.start.target).map(Owner::Function) else { continue };
         for start in
             [Some(entry.start.place), entry.description.map(|description| description.target)].into_iter().flatten()
         {
-            let section = binary.elf.section_at(start).filter(|home| describes_functions(home) && function.is_some());
-            attachments.extend(
-                section.map(|section| Attachment { places: start..binary.atom_at(section, start).end, function }),
-            );
+            let section = binary.elf.section_at(start).filter(|home| describes_functions(home));
+            attachments
+                .extend(section.map(|section| Attachment { places: start..binary.atom_at(section, start).end, owner }));
         }
     }
+    let go = binary.elf.go_tables();
+    let of_go = |&(start, function): &(u64, u64)| {
+        let places = start..binary.atom_at(binary.elf.section_at(start)?, start).end;
+        Some(Attachment { places, owner: Owner::Function(binary.function_at(function)?) })
+    };
+    attachments.extend(go.descriptions.iter().filter_map(of_go));
+    attachments.extend(go.index.clone().map(|places| Attachment { places, owner: Owner::Index }));
     attachments.sort_by_key(|attachment| attachment.places.start);
     attachments
 }

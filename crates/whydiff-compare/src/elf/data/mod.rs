@@ -12,6 +12,7 @@ mod verify;
 use std::ops::Range;
 
 use describe::{Describer, Strings};
+use discover::Owner;
 pub(super) use discover::{Attachment, find_attachments, find_cuts, find_unlisted_links, holds_slots};
 use foldhash::HashSet;
 use lone_strings::LoneStrings;
@@ -269,13 +270,15 @@ impl Aligned<'_> {
             let attachments = &files.binaries[side].attachments;
             let from = attachments.partition_point(|attachment| attachment.places.end <= places.start);
             let mut next = places.start;
-            for Attachment { places: own, function } in
+            for Attachment { places: own, owner } in
                 attachments[from..].iter().take_while(|found| found.places.start < places.end)
             {
-                let is_whole = places.start <= own.start && own.end <= places.end;
-                if own.start > next
-                    || !function.map_or(code.has_cause && is_whole, |function| code.is_changed(side, function))
-                {
+                let has_reason = match *owner {
+                    Owner::Function(function) => code.is_changed(side, function),
+                    Owner::Shared => code.has_cause && places.start <= own.start && own.end <= places.end,
+                    Owner::Index => true,
+                };
+                if own.start > next || !has_reason {
                     return false;
                 }
                 next = own.end;

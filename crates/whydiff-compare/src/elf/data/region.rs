@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use whydiff_formats::elf::Section;
 
-use super::discover::Attachment;
+use super::discover::{Attachment, Owner};
 use crate::elf::binary::Binary;
 use crate::elf::links::{Link, LinkKind};
 
@@ -42,8 +42,10 @@ impl<'b> Region<'b> {
         let first_cut = binary.cuts_before(places.start);
         let cuts = &binary.cuts[first_cut..binary.cuts_before(places.end)];
         let before = |place: u64| binary.attachments.partition_point(|found| found.places.start < place);
-        let owner =
-            |found: &Attachment| Some((function_key(found.function?), cuts.binary_search(&found.places.start).ok()?));
+        let owner = |found: &Attachment| match found.owner {
+            Owner::Function(function) => Some((function_key(function), cuts.binary_search(&found.places.start).ok()?)),
+            Owner::Shared | Owner::Index => None,
+        };
         let owners = binary.attachments[before(places.start)..before(places.end)].iter().filter_map(owner).collect();
         Self { binary, section, keyed, cuts, first_cut, owners }
     }
