@@ -1,5 +1,7 @@
 //! Stack objects, call frames, and references to the function's other tables.
 
+use foldhash::HashSet;
+
 use super::Checker;
 use crate::error::Rule;
 use crate::model::{Block, Instruction, Operand, SlotKind, Symbolic};
@@ -26,20 +28,16 @@ impl<'a> Checker<'_, 'a> {
     fn table_references(&mut self) {
         let function = self.function;
         let constants = function.field("constants").map_or(&[][..], Node::children);
-        let has_constant = |number: u32| {
-            let is_it =
-                |item: &crate::yaml::Entry| item.value.get("id").is_some_and(|id| id.text().parse() == Ok(number));
-            constants.get(number as usize).is_some_and(is_it) || constants.iter().any(is_it)
-        };
+        let constants: HashSet<u32> =
+            constants.iter().filter_map(|item| item.value.get("id")?.text().parse().ok()).collect();
+        let jump_tables: HashSet<u32> = function.jump_tables.iter().map(|table| table.number).collect();
         for instruction in function.instructions() {
             for operand in &instruction.operands {
                 let missing = match *operand {
-                    Operand::Symbolic(Symbolic::Constant(number), _) if !has_constant(number) => {
+                    Operand::Symbolic(Symbolic::Constant(number), _) if !constants.contains(&number) => {
                         format!("%const.{number}")
                     }
-                    Operand::Symbolic(Symbolic::JumpTable(number), _)
-                        if function.jump_tables.iter().all(|table| table.number != number) =>
-                    {
+                    Operand::Symbolic(Symbolic::JumpTable(number), _) if !jump_tables.contains(&number) => {
                         format!("%jump-table.{number}")
                     }
                     _ => continue,

@@ -208,33 +208,42 @@ impl<'f, 'a> Walk<'f, 'a> {
         let predecessors = self.function.predecessors();
         let mut imports = std::mem::take(&mut self.imports);
         imports.sort_by_key(|&(register, ..)| register);
-        // For each block, the last register whose value was sought at its end.
-        let mut sought = vec![None; predecessors.len()];
-        let (mut pending, mut visited) = (Vec::new(), Vec::new());
+        // For each block, the last register whose value was sought at its end, and why it is absent there, if it is.
+        let mut sought: Vec<Option<(VirtReg, Option<Absence>)>> = vec![None; predecessors.len()];
+        // `path` leads from the use to the block at hand. Each pending block has the length of its own path.
+        let (mut pending, mut visited, mut path) = (Vec::new(), Vec::new(), Vec::new());
+        let is_defined: Vec<bool> =
+            self.events.iter().map(|events| events.iter().any(|(_, event)| *event != Event::Read)).collect();
         for (register, phi_source, site) in imports {
             let events = &self.events[register];
-            let is_never_defined = events.iter().all(|(_, event)| *event == Event::Read);
             let mut absence =
-                (is_never_defined || (phi_source.is_none() && site.block.0 == 0)).then_some(Absence::Undefined);
+                (!is_defined[register] || (phi_source.is_none() && site.block.0 == 0)).then_some(Absence::Undefined);
             pending.clear();
             visited.clear();
-            pending.extend(phi_source.as_ref().map_or(&predecessors[site.block][..], std::slice::from_ref));
-            while let Some(block) = pending.pop().filter(|_| absence.is_none()) {
-                let block: BlockId = block;
-                if sought[block].replace(register) == Some(register) {
+            path.clear();
+            let sources = phi_source.as_ref().map_or(&predecessors[site.block][..], std::slice::from_ref);
+            pending.extend(sources.iter().map(|&source| (source, 0)));
+            while let Some((block, depth)) = pending.pop().filter(|_| absence.is_none()) {
+                path.truncate(depth);
+                if let Some((_, known)) = sought[block].filter(|&(other, _)| other == register) {
+                    absence = known;
                     continue;
                 }
+                sought[block] = Some((register, None));
                 visited.push(block);
+                path.push(block);
                 match events.binary_search_by_key(&block, |&(block, _)| block).map(|index| events[index].1) {
                     // A block that reads the register first answers for it there.
                     Ok(Event::Defined | Event::Read) => {}
                     Ok(Event::Killed) => absence = Some(Absence::Killed(block)),
                     Err(_) if block.0 == 0 => absence = Some(Absence::Undefined),
-                    Err(_) => pending.extend(&predecessors[block]),
+                    Err(_) => pending.extend(predecessors[block].iter().map(|&source| (source, depth + 1))),
                 }
             }
             if let Some(absence) = absence {
+                // The search broke off, so only the blocks on its path are settled. Other uses stop at those.
                 visited.iter().for_each(|&block| sought[block] = None);
+                path.iter().for_each(|&block| sought[block] = Some((register, Some(absence))));
                 self.found.push(UndefinedUse { absence, ..site });
             }
         }

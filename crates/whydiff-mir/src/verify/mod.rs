@@ -35,7 +35,7 @@ pub fn verify(text: &str, options: &TargetOptions) -> Result<Vec<Fault>, ReadErr
         Err(flaws) => Checked { name: None, globals: Vec::new(), flaws },
     };
     let (symbols, functions) = rayon::join(
-        || source.documents.module.as_ref().map(|module| module::Symbols::read(module.content)).transpose(),
+        || module::Symbols::of(&source.documents),
         || source.documents.functions.par_iter().map(check_document).collect::<Vec<_>>(),
     );
     let mut flaws: Flaws = symbols.as_ref().err().map(|flaw| (None, flaw.clone())).into_iter().collect();
@@ -45,9 +45,7 @@ pub fn verify(text: &str, options: &TargetOptions) -> Result<Vec<Fault>, ReadErr
             flaws.push((name, Flaw { at, rule: Rule::Name, message: format!("the function `{at}` is defined twice") }));
         }
         if let Some((name, symbols)) = name.zip(symbols.as_ref().ok()) {
-            flaws.extend(
-                module::missing(symbols.as_ref(), &source.documents, name, &globals).map(|flaw| (Some(name), flaw)),
-            );
+            flaws.extend(module::missing(symbols, name, &globals).map(|flaw| (Some(name), flaw)));
         }
         flaws.extend(own);
     }

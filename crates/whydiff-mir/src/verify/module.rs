@@ -6,15 +6,22 @@ use foldhash::HashSet;
 
 use crate::error::{Flaw, Rule};
 use crate::model::{Function, Module, Operand, Symbolic};
-use crate::read::{Documents, lines};
+use crate::read::{Document, Documents, lines};
 
-/// The names of a module's globals.
-pub struct Symbols(HashSet<Vec<u8>>);
+/// The names of a file's globals.
+pub enum Symbols<'a> {
+    Module(HashSet<Vec<u8>>),
+    /// Without a module, the machine functions are all there is.
+    Functions(HashSet<&'a str>),
+}
 
-impl Symbols {
-    pub fn read(text: &str) -> Result<Self, Flaw<'_>> {
+impl<'a> Symbols<'a> {
+    pub fn of(documents: &Documents<'a>) -> Result<Self, Flaw<'a>> {
+        let Some(text) = documents.module.as_ref().map(|module| module.content) else {
+            return Ok(Self::Functions(documents.functions.iter().map(Document::name).collect()));
+        };
         match whydiff_ir::text::parse(text.as_bytes()) {
-            Ok(module) => Ok(Self(module.symbols().map(|symbol| symbol.name().to_vec()).collect())),
+            Ok(module) => Ok(Self::Module(module.symbols().map(|symbol| symbol.name().to_vec()).collect())),
             Err(error) => {
                 let line = lines(text).nth(error.line.saturating_sub(1)).unwrap_or(text);
                 let at = line.get(error.column.saturating_sub(1)..).unwrap_or(line);
@@ -34,16 +41,11 @@ pub fn globals<'a>(function: &Function<'a>) -> Vec<&'a str> {
     names.collect()
 }
 
-/// Those of `function` and `globals` that do not exist. Without a module, the machine functions are all there is.
-pub fn missing<'a>(
-    symbols: Option<&Symbols>,
-    documents: &Documents,
-    function: &'a str,
-    globals: &[&'a str],
-) -> impl Iterator<Item = Flaw<'a>> {
+/// Those of `function` and `globals` that do not exist.
+pub fn missing<'a>(symbols: &Symbols, function: &'a str, globals: &[&'a str]) -> impl Iterator<Item = Flaw<'a>> {
     let exists = move |name: &str| match symbols {
-        Some(symbols) => symbols.0.contains(name.as_bytes()),
-        None => name == function || documents.functions.iter().any(|document| document.name() == name),
+        Symbols::Module(names) => names.contains(name.as_bytes()),
+        Symbols::Functions(names) => name == function || names.contains(name),
     };
     // Numbered globals have no name to look up, and YAML and IR escape names in different ways.
     let is_plain = |name: &&str| !name.contains(['\\', '\'']) && name.parse::<u32>().is_err();

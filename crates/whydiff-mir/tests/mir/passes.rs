@@ -164,3 +164,22 @@ fn what_a_pass_does_not_handle_is_named() {
     assert!(opt(&crowded("+d", 1 << 30), "prologepilog").unwrap_err().to_string().contains("bytes of arguments"));
     assert!(matches!(opt(&phi, "amdgpu-rewrite-agpr-copy-mfma"), Err(PassError::Order)));
 }
+
+#[test]
+fn an_asm_goto_is_proved_only_if_its_label_is_a_successor() {
+    let body = "bb.0:\nsuccessors: %bb.1\nINLINEASM_BR &\"\", 1, 13, %bb.2\nbb.1:\nPseudoRET
+        bb.2 (inlineasm-br-indirect-target):\nPseudoRET";
+    proved(&riscv("", &body.replace("%bb.1", "%bb.1, %bb.2")), "prologepilog");
+    let before = riscv("", body);
+    let verdict = verdict(&before, &opt(&before, "prologepilog").unwrap());
+    assert!(matches!(&verdict, Verdict::Undecided { reason } if reason.contains("not a successor")), "{verdict:?}");
+}
+
+#[test]
+fn a_debug_value_keeps_its_register_only_while_that_is_live() {
+    let round = "%0:gpr = LD $x2, 0\nDBG_VALUE %0, $noreg, 0, 0\nSD %0, $x2, 0\nDBG_VALUE %0, $noreg, 0, 0\n";
+    let result = proved(&riscv("", &format!("bb.0:\n{}PseudoRET", round.repeat(2))), "regalloc");
+    let places: Vec<_> =
+        result.lines().filter_map(|line| line.trim().strip_prefix("DBG_VALUE ")?.split(',').next()).collect();
+    assert_eq!(places, ["$x10", "$noreg", "$x10", "$noreg"]);
+}

@@ -85,3 +85,23 @@ fn structure_is_checked() {
     let flags = file("-mtriple=x86_64", "", "bb.0:\nNOOP\nbb.1:\nliveins: $eflags\nRET64");
     assert_one(&flags, Rule::LiveIn, "bb.1:");
 }
+
+#[test]
+fn each_use_that_lacks_a_value_is_reported_and_no_other() {
+    let body = "bb.0:\nBEQ $x0, $x0, %bb.3\nbb.1:\n%0:gpr = ADDI $x0, 1\nbb.2:\nBEQ $x0, $x0, %bb.7
+        bb.3:\nBEQ $x0, $x0, %bb.5\nbb.4:\n$x5 = COPY %0\nPseudoRET\nbb.5:\nbb.6:\n$x6 = COPY %0\nPseudoRET
+        bb.7:\n$x7 = COPY %0\nPseudoRET";
+    assert_eq!(faults(&riscv("", body)), ["$x5 = COPY %0", "$x6 = COPY %0"].map(|line| (Rule::Liveness, line.into())));
+}
+
+#[test]
+fn names_are_looked_up_in_the_files_own_tables() {
+    let tables = "constants:\n  - { id: 4, value: i64 1 }\njumpTable:\n  entries:\n    - { id: 2, blocks: [] }\n";
+    let text = |name| riscv(tables, &format!("bb.0:\n$x5 = PseudoLLA {name}")) + "---\nname: g\n...\n";
+    for name in ["@f", "@g", "%const.4", "%jump-table.2"] {
+        assert_eq!(faults(&text(name)), []);
+    }
+    for name in ["@h", "%const.0", "%jump-table.0"] {
+        assert_one(&text(name), Rule::Name, &format!("$x5 = PseudoLLA {name}"));
+    }
+}

@@ -46,6 +46,7 @@ pub struct Copy {
 
 #[derive(Default)]
 pub struct Interval {
+    /// In order of their cells, and then of their start.
     pub spans: Vec<Span>,
     pub occurrences: Vec<Occurrence>,
     pub copies: Vec<Copy>,
@@ -56,6 +57,27 @@ pub struct Interval {
     pub weight: f32,
     /// The number of its only def, if running that again gives the same value anywhere.
     pub recipe: Option<u32>,
+}
+
+impl Interval {
+    pub fn live_cells(&self, point: Point) -> Cells {
+        let (mut live, mut rest) = (0, &self.spans[..]);
+        while let Some(first) = rest.first() {
+            let (alike, others) = rest.split_at(rest.partition_point(|span| span.cells == first.cells));
+            let begun = &alike[..alike.partition_point(|span| span.start <= point)];
+            if begun.last().is_some_and(|span| span.end > point) {
+                live |= first.cells;
+            }
+            rest = others;
+        }
+        live
+    }
+
+    /// The copies of the instruction numbered `at`.
+    pub fn copies_at(&self, at: u32) -> &[Copy] {
+        let later = &self.copies[self.copies.partition_point(|copy| copy.at < at)..];
+        &later[..later.partition_point(|copy| copy.at == at)]
+    }
 }
 
 pub struct Intervals {

@@ -136,7 +136,7 @@ impl Allocator<'_, '_> {
             .map(|&register| Some((register, self.assigned[register]?, self.agpr_order(register, chain)?)));
         let (Some(mut plans), before) = (plans.collect::<Option<Vec<_>>>(), self.copies(chain)) else { return false };
         // Those that a copy ties to an AGPR choose first.
-        plans.sort_by_cached_key(|(register, _, order)| self.hints(*register, order, |_| true).is_empty());
+        plans.sort_by_cached_key(|(register, _, order)| self.hints(*register, order).is_empty());
         plans.iter().for_each(|(register, ..)| self.unassign(*register));
         let is_placed = plans.iter().all(|(register, _, order)| {
             self.free_register(*register, order).map(|free| self.assign(*register, free)).is_some()

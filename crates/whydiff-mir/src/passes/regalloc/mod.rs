@@ -65,12 +65,13 @@ pub fn run(function: &mut Function, rewrites_mfma: bool) -> Result<(), Refusal> 
 }
 
 fn check_form(function: &Function) -> Result<(), Refusal> {
+    let has_virtual_registers = function.has_virtual_registers();
     for instruction in function.instructions() {
         let name = function.opcode_name(instruction.opcode);
         if ["WWM", "WQM", "WHOLE_WAVE", "SET_INACTIVE", "S32_TO_VGPR", "SUBREG_TO_REG"]
             .iter()
             .any(|word| name.contains(word))
-            && function.has_virtual_registers()
+            && has_virtual_registers
         {
             return Err(name.to_owned());
         }
@@ -103,10 +104,15 @@ impl Allocator<'_, '_> {
         })
     }
 
-    /// The members of `order` that would make a copy vanish, the most valuable first. Only copies that `counts` count.
-    fn hints(&self, register: VirtReg, order: &[PhysReg], counts: impl Fn(u32) -> bool) -> Vec<PhysReg> {
+    /// The members of `order` that would make a copy vanish, the most valuable first.
+    fn hints(&self, register: VirtReg, order: &[PhysReg]) -> Vec<PhysReg> {
+        self.hints_from(&self.intervals.of[register].copies, register, order)
+    }
+
+    /// Like `hints`, for only some of the register's copies.
+    fn hints_from(&self, copies: &[intervals::Copy], register: VirtReg, order: &[PhysReg]) -> Vec<PhysReg> {
         let (registers, mut hints) = (&self.function.target().registers, Vec::<(PhysReg, f32)>::new());
-        for copy in self.intervals.of[register].copies.iter().filter(|copy| counts(copy.at)) {
+        for copy in copies {
             let whole = self.location(copy.other.reg, copy.at);
             let Some(other) =
                 whole.and_then(|whole| copy.other.sub.map_or(Some(whole), |index| registers.part(whole, index)))
@@ -150,7 +156,7 @@ impl Allocator<'_, '_> {
 
     fn free_register(&self, register: VirtReg, order: &[PhysReg]) -> Option<PhysReg> {
         let spans = &self.intervals.of[register].spans;
-        let mut candidates = self.hints(register, order, |_| true).into_iter().chain(order.iter().copied());
+        let mut candidates = self.hints(register, order).into_iter().chain(order.iter().copied());
         candidates.find(|&candidate| self.matrix.is_free(candidate, spans))
     }
 

@@ -38,11 +38,11 @@ impl<'a> Allocator<'_, 'a> {
         let occurrences = &self.intervals.of[register].occurrences;
         let reloads = occurrences.iter().filter(|each| fetches.contains(&(register, each.at)));
         let mut pending: Vec<(BlockId, u32)> = reloads.map(|reload| (reload.block, reload.at)).collect();
+        let defs: Vec<_> = occurrences.iter().filter(|each| each.writes).collect();
         let (mut seen, mut stores) = (HashSet::default(), Vec::new());
         while let Some((block, before)) = pending.pop() {
-            let earlier = &occurrences[..occurrences.partition_point(|each| (each.block, each.at) < (block, before))];
-            let mut defs = earlier.iter().rev().take_while(|each| each.block == block).filter(|each| each.writes);
-            match defs.next() {
+            let earlier = &defs[..defs.partition_point(|def| (def.block, def.at) < (block, before))];
+            match earlier.last().filter(|def| def.block == block) {
                 Some(def) => stores.push(def.at),
                 None => pending.extend(
                     self.intervals.predecessors[block]
@@ -224,10 +224,8 @@ impl<'a> Rewriter<'_, '_, 'a> {
         for operand in new.regs_mut() {
             let Some(register) = operand.virtual_register() else { continue };
             let cells = allocator.function.cells_of(register, operand.sub);
-            let spans =
-                allocator.intervals.of[register].spans.iter().filter(|span| (span.start..span.end).contains(&(4 * at)));
-            let whole =
-                allocator.assigned[register].filter(|_| spans.fold(0, |live, span| live | span.cells) & cells == cells);
+            let live = allocator.intervals.of[register].live_cells(4 * at);
+            let whole = allocator.assigned[register].filter(|_| live & cells == cells);
             let part = whole.and_then(|whole| {
                 operand.sub.map_or(Some(whole), |index| allocator.function.target().registers.part(whole, index))
             });

@@ -269,7 +269,7 @@ impl Allocator<'_, '_> {
         let life =
             Life { owner, cells: self.function.cells_of(owner, None), stretches: self.stretches(owner), reaches };
         // A candidate saves less as occurrences are served, so its last gain says whether it can still win.
-        let (order, hints) = (self.order(owner), self.hints(owner, self.order(owner), |_| true));
+        let (order, hints) = (self.order(owner), self.hints(owner, self.order(owner)));
         let others = order.iter().filter(|each| !hints.contains(each));
         let mut candidates: Vec<(f32, PhysReg)> =
             hints.iter().chain(others).map(|&each| (f32::INFINITY, each)).collect();
@@ -335,8 +335,8 @@ impl Allocator<'_, '_> {
         let (occurrence, cells) = (self.intervals.of[owner].occurrences[index], self.function.cells_of(owner, None));
         let (start, end) = self.reach(occurrence);
         let (spans, order) = (vec![Span { start, end, cells }], self.order(owner));
-        let mut candidates =
-            self.hints(owner, order, |at| at == occurrence.at).into_iter().chain(order.iter().copied());
+        let hints = self.hints_from(self.intervals.of[owner].copies_at(occurrence.at), owner, order);
+        let mut candidates = hints.into_iter().chain(order.iter().copied());
         let free = candidates.find(|&candidate| self.matrix.is_free(candidate, &spans));
         // Evicting what this instruction also uses only moves the trouble.
         let cost_of = |other: VirtReg, share: f32| {

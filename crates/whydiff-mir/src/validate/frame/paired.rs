@@ -39,6 +39,10 @@ impl<'a> Prover<'_, 'a> {
             if throws == Some(position) {
                 exits.extend(side_entries("landing-pad").map(|pad| (pad, self.unwound(state.clone()))));
             } else if old.role == Role::InlineAsm {
+                // The fixpoint visits only the blocks that successors lead to.
+                if !old.targets().all(|label| block.successor_ids().any(|successor| successor == label)) {
+                    return undecided(format!("`{}` may go to a block that is not a successor", old.source));
+                }
                 exits.extend(old.targets().map(|label| (label, state.clone())));
             }
         }
