@@ -71,8 +71,7 @@ impl<'a> Editor<'a> {
             numbers.entry(old).or_insert(next);
         };
         let used = names.iter().filter(|name| name.space == Space::Register).map(|name| name.number);
-        let used: Vec<u32> = used.inspect(|&old| number(old)).collect();
-        let used: HashSet<u32> = used.into_iter().collect();
+        let used: HashSet<u32> = used.inspect(|&old| number(old)).collect();
 
         let mut shown = vec![false; function.registers.len()];
         for operand in function.instructions().flat_map(Instruction::regs) {

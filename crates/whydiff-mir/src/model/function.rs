@@ -187,10 +187,18 @@ impl<'a> Function<'a> {
     }
 
     pub fn set_frame_field(&mut self, key: &'a str, value: impl ToString) {
-        let frame = self.edit_field("frameInfo");
-        let mut entries = frame.children().to_vec();
+        self.set_inner_field("frameInfo", key, value);
+    }
+
+    pub fn set_target_field(&mut self, key: &'a str, value: impl ToString) {
+        self.set_inner_field("machineFunctionInfo", key, value);
+    }
+
+    fn set_inner_field(&mut self, parent: &'a str, key: &'a str, value: impl ToString) {
+        let field = self.edit_field(parent);
+        let mut entries = field.children().to_vec();
         yaml::set(&mut entries, key, Node::scalar(value));
-        *frame = Node::Map(entries);
+        *field = Node::Map(entries);
     }
 
     pub fn drop_comments(&mut self) {
@@ -315,7 +323,7 @@ impl<'a> Function<'a> {
     /// The position of the def that the use at `index` must share a register with.
     pub fn tied_def(&self, instruction: &Instruction, index: usize) -> Option<usize> {
         let operand = instruction.reg(index).filter(|operand| !operand.is_def())?;
-        let by_opcode = || self.target().opcodes.describe(instruction.opcode)?.operands().nth(index)?.tied_to;
+        let by_opcode = || self.target().opcodes.operand_rule(instruction.opcode, index)?.tied_to;
         operand.tied_def.map(usize::from).or_else(by_opcode)
     }
 }

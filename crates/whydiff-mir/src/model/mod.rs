@@ -6,6 +6,7 @@ mod function;
 mod instruction;
 mod module;
 mod reserved;
+mod stage;
 mod types;
 
 pub use defaults::is_default;

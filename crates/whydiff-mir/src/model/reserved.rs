@@ -1,7 +1,9 @@
 //! The registers that a function sets aside, beyond those that its target always does.
 
+use foldhash::HashSet;
+
 use super::{Function, SlotKind};
-use crate::ids::PhysReg;
+use crate::ids::{PhysReg, Unit};
 use crate::target::Arch;
 
 impl Function<'_> {
@@ -64,6 +66,30 @@ impl Function<'_> {
         }
         reserved.extend(self.registers_in_target_fields());
         reserved
+    }
+
+    /// Whether it is one of AMDGPU's numbered registers, of which a function's budget decides how many are reserved.
+    pub fn is_in_budget(&self, register: PhysReg) -> bool {
+        let number = self.register_name(register).split_once("gpr").map(|(_, number)| number);
+        number.is_some_and(|number| number.starts_with(|first: char| first.is_ascii_digit()))
+    }
+
+    /// The units that register allocation must leave alone, whatever the register budget.
+    pub fn reserved_units(&self) -> HashSet<Unit> {
+        let (target, mut reserved) = (self.target(), self.registers_in_target_fields());
+        // A tuple is reserved if any part is, so only registers of one or two units say which parts are.
+        let is_plain = |&register: &PhysReg| match target.arch {
+            Arch::Amdgpu => !self.is_in_budget(register),
+            _ => target.registers.units(register).count() == 1,
+        };
+        reserved.extend(self.subtarget.reserved().iter().filter(is_plain));
+        match target.arch {
+            Arch::RiscV => {
+                reserved.extend(crate::riscv::Convention::of(self).reserved.iter().map(|each| each.physical(8)))
+            }
+            _ => reserved.extend(self.possibly_reserved()),
+        }
+        reserved.into_iter().flat_map(|register| target.registers.units(register)).collect()
     }
 
     /// The registers that AMDGPU's `machineFunctionInfo` gives a job of their own.

@@ -1,5 +1,6 @@
 //! Our own passes, which can stand in for LLVM's. What one does not handle, it refuses by name.
 
+mod call_sites;
 mod frame;
 mod regalloc;
 
@@ -8,10 +9,9 @@ use std::str::FromStr;
 use rayon::prelude::*;
 
 use crate::error::{ReadError, locate, printable};
-use crate::ids::PhysReg;
-use crate::model::{File, Function, Operand, Reg, RegFlags, RegOperand, SlotKind, StackObject};
+use crate::ids::{PhysReg, SlotId};
+use crate::model::{File, Function, Memory, Operand, Reg, RegFlags, RegOperand, SlotKind, StackObject};
 use crate::target::{Arch, TargetOptions, Traits};
-use crate::yaml::{self, Node};
 
 /// A pass, by the name that llc has for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,7 +87,7 @@ impl<'a> File<'a> {
 }
 
 fn run_on(function: &mut Function, passes: &[Pass]) -> Result<(), PassError> {
-    let calls = call_offsets(function);
+    let calls = call_sites::positions(function);
     for (index, pass) in passes.iter().enumerate() {
         let rewrites = passes.get(index + 1) == Some(&Pass::RewriteMfma);
         let (pass, result) = match (pass, function.target().arch) {
@@ -98,7 +98,7 @@ fn run_on(function: &mut Function, passes: &[Pass]) -> Result<(), PassError> {
         };
         result.map_err(|what| PassError::Refused { pass, function: function.name.to_owned(), what })?;
     }
-    move_call_sites(function, &calls);
+    call_sites::follow(function, &calls);
     Ok(())
 }
 
@@ -125,40 +125,18 @@ fn check_common(function: &Function) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// The position of each call's block, and its own within that, in order.
-fn call_offsets(function: &Function) -> Vec<(usize, usize)> {
-    let mut calls = Vec::new();
-    for (position, block) in function.blocks.iter().enumerate() {
-        let code = block.instructions.iter().enumerate();
-        calls.extend(code.filter(|(_, each)| each.is(Traits::CALL)).map(|(offset, _)| (position, offset)));
-    }
-    calls
-}
-
-/// `callSites` points at calls by their offset in their block.
-fn move_call_sites(function: &mut Function, before: &[(usize, usize)]) {
-    let after = call_offsets(function);
-    let tables = function.fields.iter_mut().filter(|field| matches!(field.key, "callSites" | "calledGlobals"));
-    for table in tables.filter(|table| !table.value.is_empty()) {
-        let Node::List(sites) = table.edit() else { continue };
-        for site in sites {
-            let number = |key| site.value.get(key)?.text().parse::<usize>().ok();
-            let moved =
-                number("bb").zip(number("offset")).and_then(|call| after.get(before.binary_search(&call).ok()?));
-            if let (Some((block, offset)), Node::Map(fields)) = (moved, site.edit()) {
-                yaml::set(fields, "bb", Node::scalar(block));
-                yaml::set(fields, "offset", Node::scalar(offset));
-            }
-        }
-    }
-}
-
 fn physical<'a>(register: PhysReg, flags: RegFlags) -> Operand<'a> {
     Operand::Reg(RegOperand::new(Reg::Physical(register), flags))
 }
 
-impl<'a> Function<'a> {
-    fn add_spill_slot(&mut self, size: u64, alignment: u64) -> crate::ids::SlotId {
+/// The memory operand of a spill or a reload. `tail` closes it.
+fn slot_access<'a>(slot: SlotId, bits: u64, loads: bool, tail: &'a str) -> Memory<'a> {
+    let head = if loads { format!("(load (s{bits}) from ") } else { format!("(store (s{bits}) into ") };
+    Memory { head: head.into(), slot: Some(slot), tail }
+}
+
+impl Function<'_> {
+    fn add_spill_slot(&mut self, size: u64, alignment: u64) -> SlotId {
         self.add_numbered_spill_slot(self.next_slot_number(), size, alignment)
     }
 
@@ -166,7 +144,7 @@ impl<'a> Function<'a> {
         self.slots.iter().filter(|slot| !slot.fixed).map(|slot| slot.number + 1).max().unwrap_or(0)
     }
 
-    fn add_numbered_spill_slot(&mut self, number: u32, size: u64, alignment: u64) -> crate::ids::SlotId {
+    fn add_numbered_spill_slot(&mut self, number: u32, size: u64, alignment: u64) -> SlotId {
         self.slots.push(StackObject {
             number,
             fixed: false,

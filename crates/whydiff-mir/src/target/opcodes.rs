@@ -11,7 +11,6 @@ bitflags! {
     pub struct Traits: u64 {
         const GENERIC = 1 << 0;
         const VARIADIC = 1 << 1;
-        const META = 1 << 4;
         const RETURN = 1 << 5;
         const CALL = 1 << 7;
         const BARRIER = 1 << 8;
@@ -85,6 +84,10 @@ impl Opcodes {
 
     pub fn describe(&self, opcode: Opcode) -> Option<Description<'_>> {
         Some(Description { opcodes: self, shape: usize::from(*self.shapes.get(usize::from(opcode))?) })
+    }
+
+    pub fn operand_rule(&self, opcode: Opcode, index: usize) -> Option<OperandRule> {
+        self.describe(opcode)?.operands().nth(index)
     }
 
     pub fn opens_call_frame(&self, opcode: Opcode) -> bool {

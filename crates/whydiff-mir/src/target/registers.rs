@@ -63,6 +63,11 @@ impl Registers {
         self.parts(register).nth(position)
     }
 
+    /// What an operand with this sub-register index, if any, names of `register`.
+    pub fn part_or_whole(&self, register: PhysReg, index: Option<SubIndex>) -> Option<PhysReg> {
+        index.map_or(Some(register), |index| self.part(register, index))
+    }
+
     /// The registers of a file such as `sgpr`, from the number `first` on.
     pub fn numbered_from(&self, file: &str, first: u32) -> impl Iterator<Item = PhysReg> {
         (first..).map_while(move |number| self.names.find(&format!("{file}{number}")))

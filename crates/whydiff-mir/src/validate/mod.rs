@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::error::{Flaw, Rule, offset_in, printable};
-use crate::model::{File, Function, Operand, is_default};
+use crate::model::{File, Function, is_default};
 use crate::target::{Arch, Role};
 
 /// What is known of one function.
@@ -193,24 +193,5 @@ fn prove<'a>(old: &Function, new: &Function<'a>, allocates: bool) -> Proof<'a> {
     match faults.first() {
         Some(flaw) => undecided(format!("{MISLEADS}: {}", flaw.message)),
         None => Ok(()),
-    }
-}
-
-impl Function<'_> {
-    pub fn has_virtual_registers(&self) -> bool {
-        let code = self.instructions().filter(|instruction| instruction.role != Role::Debug);
-        code.flat_map(|instruction| instruction.regs()).any(|operand| operand.virtual_register().is_some())
-    }
-
-    /// AMDGPU saves scalar registers before it lowers the frame, so only the frame's size tells there.
-    pub fn has_lowered_frame(&self) -> bool {
-        self.frame_number("stackSize").is_some_and(|size| size != 0)
-            || (self.target().arch != Arch::Amdgpu && self.frame_flag("isCalleeSavedInfoValid"))
-    }
-
-    fn awaits_frame_lowering(&self) -> bool {
-        let mut operands = self.instructions().flat_map(|instruction| &instruction.operands);
-        let says_so = self.frame_field("isCalleeSavedInfoValid").is_some();
-        !self.has_lowered_frame() && (says_so || operands.any(|operand| matches!(operand, Operand::Slot(_))))
     }
 }

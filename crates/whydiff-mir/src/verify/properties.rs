@@ -2,32 +2,8 @@
 
 use super::Checker;
 use crate::error::Rule;
-use crate::model::{Function, Instruction, NameKind, RegisterKind};
+use crate::model::{NameKind, RegisterKind};
 use crate::target::{Role, Traits};
-
-impl<'a> Function<'a> {
-    /// The instructions that define a register again, or only in part, each with the register's name.
-    fn breaches_of_ssa(&self) -> impl Iterator<Item = (&Instruction<'a>, &'a str)> {
-        let mut defined = vec![false; self.registers.len()];
-        let defs = self.instructions().flat_map(|instruction| {
-            instruction.regs().filter(|operand| operand.is_def()).map(move |operand| (instruction, operand))
-        });
-        defs.filter_map(move |(instruction, operand)| {
-            let register = operand.virtual_register()?;
-            let again = std::mem::replace(&mut defined[register], true);
-            (again || operand.sub.is_some()).then_some((instruction, self.registers[register].name))
-        })
-    }
-
-    pub fn is_ssa(&self) -> bool {
-        self.property("isSSA").unwrap_or_else(|| self.breaches_of_ssa().next().is_none())
-    }
-
-    pub fn may_have_phis(&self) -> bool {
-        let has_phis = || self.instructions().any(|instruction| instruction.role == Role::Phi);
-        self.property("noPhis").map_or_else(has_phis, |none| !none)
-    }
-}
 
 impl Checker<'_, '_> {
     pub(super) fn names(&mut self) {

@@ -3,8 +3,8 @@
 use super::layout::{Frame, Location};
 use super::probes::Descent;
 use crate::ids::SlotId;
-use crate::model::{Function, Instruction, Memory, Operand, RegFlags, Symbolic};
-use crate::passes::physical;
+use crate::model::{Function, Instruction, Operand, RegFlags, Symbolic};
+use crate::passes::{physical, slot_access};
 use crate::riscv::{Register, fits_immediate};
 
 /// Code that may still need a scratch register.
@@ -40,6 +40,11 @@ pub fn def<'a>(register: Register) -> Operand<'a> {
 
 pub fn imm<'a>(value: i64) -> Operand<'a> {
     Operand::Imm(value, "")
+}
+
+/// The part of `number` that an immediate holds: its low 12 bits, with their sign. LUI can make the rest.
+pub fn low_part(number: i64) -> i64 {
+    number << 52 >> 52
 }
 
 pub struct Emitter<'e, 'a> {
@@ -83,10 +88,8 @@ impl<'e, 'a> Emitter<'e, 'a> {
             if bytes == 8 { "D" } else { "W" },
         ];
         self.emit(&opcode.concat(), vec![physical(register.physical(bytes), data.1), base, imm(offset)]);
-        let head =
-            if loads { format!("(load (s{}) from ", bytes * 8) } else { format!("(store (s{}) into ", bytes * 8) };
-        if let (Some(Item::Plain(access)), Some(_)) = (self.items.last_mut(), slot) {
-            access.memory.push(Memory { head: head.into(), slot, tail: ")" });
+        if let (Some(Item::Plain(access)), Some(slot)) = (self.items.last_mut(), slot) {
+            access.memory.push(slot_access(slot, 8 * bytes as u64, loads, ")"));
         }
     }
 
@@ -133,7 +136,7 @@ impl<'e, 'a> Emitter<'e, 'a> {
     }
 
     pub fn load_number(&mut self, to: Register, number: i64) {
-        let low = number << 52 >> 52;
+        let low = low_part(number);
         self.emit("LUI", vec![def(to), imm((number - low) >> 12)]);
         if low != 0 {
             self.emit("ADDI", vec![def(to), kill(to), imm(low)]);

@@ -5,7 +5,7 @@
 //!    while a free floating-point register holds that one's value;
 //! 3. a live one, pushed below the frame. Changes of sp itself are made in small steps instead.
 
-use super::emit::{Emitter, Item, def, kill, read};
+use super::emit::{Emitter, Item, def, kill, low_part, read};
 use super::layout::{Frame, Location};
 use crate::ids::{BlockId, PhysReg, SlotId};
 use crate::model::{Function, Instruction, Operand, RegFlags};
@@ -224,8 +224,8 @@ impl<'a> Scavenger<'_, 'a> {
         let Some((float, pointer)) = parking.filter(|_| !fits_immediate(offset)) else {
             return self.emitter.access((register, flags), word, read(base), offset, Some(slot));
         };
-        let ([park, unpark], low) =
-            (if word == 8 { ["FMV_D_X", "FMV_X_D"] } else { ["FMV_W_X", "FMV_X_W"] }, offset << 52 >> 52);
+        let [park, unpark] = if word == 8 { ["FMV_D_X", "FMV_X_D"] } else { ["FMV_W_X", "FMV_X_W"] };
+        let low = low_part(offset);
         let is_live = self.live[position].contains(pointer);
         if is_live {
             self.emitter.emit(park, vec![physical(float.physical(word), RegFlags::DEF), read(pointer)]);

@@ -275,7 +275,7 @@ impl Intervals {
 }
 
 fn is_early(function: &Function, instruction: &Instruction, index: usize) -> bool {
-    let by_opcode = || function.target().opcodes.describe(instruction.opcode)?.operands().nth(index);
+    let by_opcode = || function.target().opcodes.operand_rule(instruction.opcode, index);
     let def = instruction.reg(index).filter(|def| def.is_def());
     def.is_some_and(|def| def.has(RegFlags::EARLY_CLOBBER) || by_opcode().is_some_and(|rule| rule.early_clobber))
 }

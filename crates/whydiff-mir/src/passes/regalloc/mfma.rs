@@ -82,7 +82,7 @@ impl Allocator<'_, '_> {
                 instruction.indexed_regs().filter(|(_, operand)| operand.reg == Reg::Virtual(register))
             {
                 let class = description.operands().nth(index).and_then(|rule| function.subtarget.operand_class(rule));
-                let part = |whole| operand.sub.map_or(Some(whole), |index| target.registers.part(whole, index));
+                let part = |whole| target.registers.part_or_whole(whole, operand.sub);
                 match class {
                     // Where several operands may be in either file, they often must agree.
                     Some(_) if !chain.mfmas.contains_key(&at) && self.has_other_open_operand(instruction, index) => {
@@ -113,7 +113,7 @@ impl Allocator<'_, '_> {
     /// How many copies of the chain's registers still move something, and how many of those cross between the files.
     fn copies(&self, chain: &Chain) -> (usize, usize) {
         let (registers, mut counts) = (&self.function.target().registers, (0, 0));
-        let part = |whole: Option<PhysReg>, sub: Option<_>| sub.map_or(whole, |index| registers.part(whole?, index));
+        let part = |whole: Option<PhysReg>, sub| registers.part_or_whole(whole?, sub);
         let is_agpr = |register: Option<PhysReg>| {
             register.is_some_and(|each| self.function.register_name(each).starts_with("agpr"))
         };

@@ -114,14 +114,10 @@ impl Allocator<'_, '_> {
         let (registers, mut hints) = (&self.function.target().registers, Vec::<(PhysReg, f32)>::new());
         for copy in copies {
             let whole = self.location(copy.other.reg, copy.at);
-            let Some(other) =
-                whole.and_then(|whole| copy.other.sub.map_or(Some(whole), |index| registers.part(whole, index)))
-            else {
+            let Some(other) = whole.and_then(|whole| registers.part_or_whole(whole, copy.other.sub)) else {
                 continue;
             };
-            let fits = |&candidate: &PhysReg| {
-                copy.sub.map_or(Some(candidate), |index| registers.part(candidate, index)) == Some(other)
-            };
+            let fits = |&candidate: &PhysReg| registers.part_or_whole(candidate, copy.sub) == Some(other);
             let Some(hint) = order.iter().copied().find(fits) else { continue };
             match hints.iter_mut().find(|(known, _)| *known == hint) {
                 Some((_, weight)) => *weight += copy.weight,

@@ -12,7 +12,7 @@ use crate::ids::{BlockId, Opcode, PhysReg, SlotId, VirtReg};
 use crate::model::{Function, Instruction, LiveIn, Operand, Reg, RegFlags, RegOperand};
 use crate::passes::{Refusal, physical};
 use crate::target::{Arch, Role, Traits};
-use crate::yaml::{self, Entry, Node};
+use crate::yaml::{Entry, Node};
 
 /// How many of the newest slots a register may try to share, so that the search stays linear.
 const SHARED_SLOTS: usize = 256;
@@ -226,9 +226,7 @@ impl<'a> Rewriter<'_, '_, 'a> {
             let cells = allocator.function.cells_of(register, operand.sub);
             let live = allocator.intervals.of[register].live_cells(4 * at);
             let whole = allocator.assigned[register].filter(|_| live & cells == cells);
-            let part = whole.and_then(|whole| {
-                operand.sub.map_or(Some(whole), |index| allocator.function.target().registers.part(whole, index))
-            });
+            let part = whole.and_then(|whole| allocator.function.target().registers.part_or_whole(whole, operand.sub));
             *operand = RegOperand::new(part.map_or(Reg::None, Reg::Physical), RegFlags::empty());
         }
         new
@@ -246,14 +244,7 @@ impl<'a> Rewritten<'a> {
                 .other
                 .extend(code.is_scalar.then(|| Entry::new("stack-id", Node::Scalar("sgpr-spill".into()))));
             if function.target().arch == Arch::Amdgpu {
-                let info = function.edit_field("machineFunctionInfo");
-                let mut entries = info.children().to_vec();
-                yaml::set(
-                    &mut entries,
-                    if code.is_scalar { "hasSpilledSGPRs" } else { "hasSpilledVGPRs" },
-                    Node::scalar(true),
-                );
-                *info = Node::Map(entries);
+                function.set_target_field(if code.is_scalar { "hasSpilledSGPRs" } else { "hasSpilledVGPRs" }, true);
             }
         }
         function.registers.clear();

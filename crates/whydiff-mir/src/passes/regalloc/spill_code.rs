@@ -1,8 +1,8 @@
 //! Each target's instructions for spilling and reloading.
 
 use crate::ids::{PhysReg, SlotId, VirtReg};
-use crate::model::{Function, Instruction, Memory, Operand, RegFlags};
-use crate::passes::{Refusal, physical};
+use crate::model::{Function, Instruction, Operand, RegFlags};
+use crate::passes::{Refusal, physical, slot_access};
 use crate::target::Arch;
 
 /// The store, the load and the bytes for a RISC-V register like `model`.
@@ -79,16 +79,8 @@ impl SpillCode {
             }
         });
         let mut access = function.build(if loads { &self.load } else { &self.store }, operands);
-        let head = if loads {
-            format!("(load (s{}) from ", self.bytes * 8)
-        } else {
-            format!("(store (s{}) into ", self.bytes * 8)
-        };
-        access.memory.push(Memory {
-            head: head.into(),
-            slot: Some(slot),
-            tail: if self.context.is_some() { ", align 4, addrspace 5)" } else { ")" },
-        });
+        let tail = if self.context.is_some() { ", align 4, addrspace 5)" } else { ")" };
+        access.memory.push(slot_access(slot, 8 * self.bytes, loads, tail));
         access
     }
 }

@@ -68,7 +68,7 @@ impl<'a> Merger<'_, '_, 'a> {
         let named = comment.last().and_then(|comment| {
             comment.split([':', ' ']).find_map(|word| target.classes.names.find(&word.to_lowercase()))
         });
-        let part = |whole| before.sub.map_or(Some(whole), |index| target.registers.part(whole, index));
+        let part = |whole| target.registers.part_or_whole(whole, before.sub);
         let own = self.old.function.registers[register].class();
         own.is_some_and(|class| target.classes.members(class).iter().any(|whole| part(whole) == Some(chosen)))
             || named.is_some_and(|class| target.classes.members(class).contains(chosen))
@@ -87,7 +87,7 @@ impl<'a> Merger<'_, '_, 'a> {
     /// A tuple may overlap in cells that hold nothing, so those are returned.
     pub fn check_overlaps(&self, old: &Instruction, new: &Instruction<'a>) -> Proof<'a, Vec<(RegOperand, Place)>> {
         let (function, mut overlaps) = (self.new.function, Vec::new());
-        let rule = |position| function.target().opcodes.describe(new.opcode)?.operands().nth(position);
+        let rule = |position| function.target().opcodes.operand_rule(new.opcode, position);
         let is_early = |&(position, def): &(usize, &RegOperand)| {
             let is_marked = old.reg(position).is_some_and(|def| def.has(RegFlags::EARLY_CLOBBER));
             def.is_def() && (is_marked || rule(position).is_some_and(|rule| rule.early_clobber))

@@ -61,7 +61,8 @@ impl WrittenArguments {
         Self(ranges)
     }
 
-    fn spare(&self, slot: &StackObject) -> bool {
+    /// Whether `slot` is an incoming argument of which no byte is written.
+    fn leave_alone(&self, slot: &StackObject) -> bool {
         let next = self.0.get(self.0.partition_point(|&(_, end)| end <= slot.offset));
         slot.fixed && next.is_none_or(|&(start, _)| start >= slot.offset.saturating_add_unsigned(slot.size))
     }
@@ -152,7 +153,7 @@ impl<'f> Side<'f, '_> {
         if let Some(position) = load.operands.iter().position(|operand| operand.slot().is_some()) {
             let object = load.operands[position].slot().map(|slot| &function.slots[slot]);
             let offset = load.operands[position..].iter().find_map(Operand::imm).unwrap_or(0);
-            return object.is_some_and(|object| self.written.spare(object) && (offset as u64) < object.size);
+            return object.is_some_and(|object| self.written.leave_alone(object) && (offset as u64) < object.size);
         }
         // Memory that is only invariant may be freed. A GPU kernel's cannot, and LLVM counts on that.
         let lasts = |memory: &Memory| memory.says("dereferenceable") || function.target().arch == Arch::Amdgpu;

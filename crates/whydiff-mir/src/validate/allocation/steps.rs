@@ -62,7 +62,7 @@ impl<'f> Side<'f, '_> {
     fn model(&self, operand: &RegOperand) -> Option<PhysReg> {
         let Some(register) = operand.virtual_register() else { return operand.physical() };
         let whole = self.function.model_of(register)?;
-        operand.sub.map_or(Some(whole), |index| self.function.target().registers.part(whole, index))
+        self.function.target().registers.part_or_whole(whole, operand.sub)
     }
 
     pub fn bits(&self, operand: &RegOperand) -> Bits {

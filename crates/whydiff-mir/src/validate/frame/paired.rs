@@ -120,7 +120,7 @@ impl<'a> Prover<'_, 'a> {
 
     /// Whether the operand after the frame index at `index` is an offset from it.
     fn has_offset(&self, old: &Instruction, index: usize) -> bool {
-        let rule = self.old.target().opcodes.describe(old.opcode).and_then(|known| known.operands().nth(index + 1));
+        let rule = self.old.target().opcodes.operand_rule(old.opcode, index + 1);
         let range = rule.and_then(|rule| self.old.subtarget.immediate_range(rule));
         old.imm(index + 1).is_some() && (old.role == Role::InlineAsm || range.is_some_and(|range| range.least == -2048))
     }
