@@ -2,6 +2,8 @@
 
 #[path = "formats/folds.rs"]
 mod folds;
+#[path = "formats/handmade.rs"]
+mod handmade;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -44,8 +44,10 @@ fn read(bytes: &Bytes) -> Container {
     }
     archive.add_slack("bytes after the end", bytes.slice(position..));
     read_index(&mut archive, &offsets);
+    // Of several tables, only the last was checked.
     if long_names.is_all_used()
-        && let Some(table) = archive.members.iter().position(|member| member.name == "//" && member.stat.mode.is_none())
+        && let Some(table) = archive.members.iter().rposition(|member| member.name == "//")
+        && archive.members[table].stat.mode.is_none()
     {
         let table = archive.members.remove(table);
         let is_plain = table.stat == Stat::default() && table.extra.is_empty();
@@ -69,8 +71,11 @@ impl LongNames {
     fn get(&mut self, offset: usize) -> Option<Bytes> {
         // Windows ends a name with a zero.
         let entry = self.table.get(offset..)?.split_inclusive(|byte| matches!(byte, b'\n' | 0)).next()?;
-        self.used[offset..][..entry.len()].fill(true);
-        Some(self.table.slice_ref(entry.strip_suffix(b"/\n").or(entry.strip_suffix(b"\0")).unwrap_or(entry)))
+        let name = entry.strip_suffix(b"/\n").or(entry.strip_suffix(b"\0")).unwrap_or(entry);
+        (name.len() <= LONGEST_NAME).then(|| {
+            self.used[offset..][..entry.len()].fill(true);
+            self.table.slice_ref(name)
+        })
     }
 
     fn is_all_used(&self) -> bool {
@@ -107,7 +112,7 @@ fn read_member(bytes: &Bytes, position: usize, long_names: &mut LongNames) -> Re
     let after = |prefix: &[u8]| parse_digits(stored_name.strip_prefix(prefix)?, 10).map(|number| number as usize);
     let name = if let Some(offset) = after(b"/") {
         number("spelling of the name's place", &header[1..16], 10);
-        let name = long_names.get(offset).filter(|name| name.len() <= LONGEST_NAME);
+        let name = long_names.get(offset);
         name.ok_or(Error::malformed("a long name is not in the table, or is over 4,096 bytes long", position))?
     } else if let Some((name, rest)) = after(b"#1/").and_then(|length| data.split_at_checked(length)) {
         data = rest;

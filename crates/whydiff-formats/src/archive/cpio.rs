@@ -91,13 +91,12 @@ fn read(bytes: &Bytes) -> Container {
     let mut archive = Container::default();
     let (mut position, mut first_dialect) = (0, None);
     let mut letter_case = None;
-    loop {
+    let has_trailer = loop {
         let (mut member, spelling, end) = match read_member(bytes, position) {
             Ok(found) => found,
             Err(error) => {
                 archive.comments.push(format!("The archive breaks off: {error}"));
-                archive.add_slack("bytes after the end", bytes.slice(position..));
-                return archive;
+                break false;
             }
         };
         position = end;
@@ -120,12 +119,16 @@ fn read(bytes: &Bytes) -> Container {
         if member.name == "TRAILER!!!" && member.content.size().is_none_or(|size| size == 0) {
             let rename = |field: Field| Field { name: format!("{} of the trailer", field.name).into(), ..field };
             archive.fields.extend(member.fields().map(rename));
-            break;
+            break true;
         }
         archive.members.push(member);
-    }
+    };
     let letters = if letter_case == Some(false) { "lower case" } else { "upper case" };
     archive.add_field("hexadecimal digits", Kind::Content, Value::text(letters));
+    if !has_trailer {
+        archive.add_slack("bytes after the end", bytes.slice(position..));
+        return archive;
+    }
     let zeros = bytes[position..].iter().take_while(|&&byte| byte == 0).count();
     let is_usual = zeros == 0 || position + zeros == position.next_multiple_of(BLOCK);
     archive.add_derived("padding at the end", is_usual, Value::Number(zeros as u64));
@@ -176,11 +179,7 @@ fn read_member(bytes: &Bytes, start: usize) -> Result<(Member, Spelling, usize),
         Field::new("inode number", Kind::Environment, Value::Number(header.inode)),
         Field::new("device of the file system", Kind::Environment, Value::Bits(header.device)),
         Field::new("number of links", Kind::Content, Value::Number(header.links)),
-        Field::derived(
-            "checksum",
-            header.sum == 0 && sum == 0 || header.sum == sum & 0xffff_ffff,
-            Value::Bits(header.sum),
-        ),
+        Field::derived("checksum", header.sum == sum & 0xffff_ffff, Value::Bits(header.sum)),
     ]);
     Ok((member, Spelling { dialect, letters, padding }, cursor.position))
 }

@@ -58,7 +58,7 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     module.add_view("source file", ViewRole::Structure, None, file + "\n");
     module.add_encoding("line tables", &lines, &tables);
     module.add_view("code positions in the source", ViewRole::SourceLines, None, lines);
-    // The order of a set's items changes which of them are references.
+    // The order of a set's items changes which of them are references. "co" starts both "code" and "constant sets".
     let encoding = if reader.set_orders.is_empty() { "code " } else { "co" };
     module.add_view("constant sets", ViewRole::Order, None, reader.set_orders);
     module.add_view("marshal encoding", ViewRole::EncodingOf(encoding.into()), Some(Kind::Content), reader.encoding);

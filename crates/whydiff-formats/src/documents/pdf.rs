@@ -209,7 +209,7 @@ impl Reader<'_> {
         for filter in dictionary.values("/Filter").map(|at| dictionary.text(at)).take(MOST_FILTERS) {
             let (decoded, used) = match filter {
                 b"/FlateDecode" => match Codec::Zlib.unpack(&data, 0, self.budget) {
-                    Err(Error::TooLarge(limit)) => return Err(Error::TooLarge(limit)),
+                    Err(error) if error.is_limit() || error.is_trouble() => return Err(error),
                     Err(_) => break,
                     Ok(unpacked) => unpacked,
                 },

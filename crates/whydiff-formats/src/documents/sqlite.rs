@@ -112,12 +112,10 @@ impl Database<'_> {
 
     fn walk(&mut self, page: usize, depth: usize, rows: &mut Vec<Row>) -> Result<(), Error> {
         let (base, bytes) = (self.visit(page)?, self.survey.bytes);
-        let at = |offset: usize| Cursor::big(&bytes[..base + self.usable], base + offset, "a page is not valid");
-        let (start, limit) = (if page == 1 { HEADER_SIZE } else { 0 }, at(0));
-        let mut header = at(start);
-        let at = |offset: u16| {
-            Cursor::big(&bytes[..base + limit.rest().len()], base + usize::from(offset), "a cell is cut short")
-        };
+        let until_page_end = &bytes[..base + self.usable];
+        let start = if page == 1 { HEADER_SIZE } else { 0 };
+        let mut header = Cursor::big(until_page_end, base + start, "a page is not valid");
+        let at = |offset: u16| Cursor::big(until_page_end, base + usize::from(offset), "a cell is cut short");
         let (sort, mut free_block, count) = (header.u8()?, header.u16()?, header.u16()?);
         let (content_start, fragments) = (header.u16()?, header.u8()?);
         let last_child = match sort {

@@ -243,7 +243,7 @@ impl Inode {
         const HEADER: &[Slot] = &[Slot(4, 4, Number("number of files", Kind::Content)), Slot(16, 4, Own)];
         let start = block * image.block_size;
         let (header, whole) =
-            (Record::little(image.survey.share(start, 32)?), image.survey.peek(start, image.block_size)?);
+            (Record::little(image.survey.take(start, 32)?), image.survey.peek(start, image.block_size)?);
         self.fields.extend(header.fields("attribute block: ", HEADER));
         let parts: [&[u8]; 4] = [&(block as u64).to_le_bytes(), &whole[..16], &[0; 4], &whole[20..]];
         let right = image.seed.map_or(0, |seed| checksum(seed, &parts));
@@ -256,10 +256,10 @@ impl Inode {
         const PREFIXES: [&str; 8] =
             ["", "user.", "access ACL", "default ACL", "trusted.", "lustre.", "security.", "system."];
         while position + 16 <= area.end && !is_zero(&image.survey.peek(position, 4)?) {
-            let entry = Record::little(image.survey.share(position, 16)?);
-            let name = image.survey.share(position + 16, entry.size(0, 1))?;
+            let entry = Record::little(image.survey.take(position, 16)?);
+            let name = image.survey.take(position + 16, entry.size(0, 1))?;
             let value_at = area.start + entry.size(2, 2);
-            let value = image.survey.share(value_at, entry.size(8, 4).min(area.len()))?;
+            let value = image.survey.take(value_at, entry.size(8, 4).min(area.len()))?;
             position += (16 + name.len()).next_multiple_of(4);
             let (space, kind) = match entry.size(1, 1) {
                 space @ (2 | 3 | 6) => (space, Kind::Permissions),

@@ -45,8 +45,8 @@ struct Image<'a> {
     is_id_used: Vec<bool>,
     exports: Record,
     fragments: Vec<Survey<'a>>,
-    /// The first path to each inode, and its number.
-    seen: HashMap<u64, (Bytes, u32)>,
+    /// The first path to each inode.
+    seen: HashMap<u64, Bytes>,
     pending: Vec<Entry>,
 }
 
@@ -140,9 +140,10 @@ impl Image<'_> {
         if !self.exports.bytes.is_empty() {
             check(&mut extra, "exported inode", self.exports.number(8 * number.wrapping_sub(1) as usize, 8), inode);
         }
-        if let Some((first, _)) = self.seen.insert(inode, (path.clone(), number)) {
+        if let Some(first) = self.seen.get(&inode).cloned() {
             return Ok(Member { kind: MemberType::HardLink(first), extra, ..Member::file(path, Content::None) });
         }
+        self.seen.insert(inode, path.clone());
         let (mut content, mut device, mut links, mut attributes) = (Content::None, 0, 1, NONE);
         match (basic, is_extended) {
             (1, _) => {
@@ -313,6 +314,8 @@ impl Image<'_> {
             let (sort, length) = (cursor.u16()?, cursor.u16()?);
             let prefix = ["user", "trusted", "security"].get(usize::from(sort & !IS_SHARED)).ok_or(cursor.fault())?;
             let name = format!("attribute {prefix}.{}", printable(cursor.take(length.into())?));
+            // Any number of files may share a set, so it is the size of their inodes that bounds the fields.
+            self.inodes.1.charge(name.len())?;
             let mut value = value_at(&mut cursor)?;
             if sort & IS_SHARED != 0 {
                 let start = table.resolve(Record::little(value).number(0, 8))?;

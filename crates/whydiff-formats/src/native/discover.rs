@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use rayon::prelude::*;
 use whydiff_disasm::{Decoder, Role};
 
@@ -41,8 +42,12 @@ pub(super) fn discover(program: &mut Program, decoder: Option<&Maker>) {
             false => relative_jump_table(program, target, &function),
         }
     }
+    // Many functions may share one table, and a second reading finds nothing new.
+    let mut seen = HashSet::default();
     while let Some(table) = program.offset_tables.pop() {
-        offset_table(program, table);
+        if seen.insert(table) {
+            offset_table(program, table);
+        }
     }
 }
 
@@ -103,10 +108,8 @@ fn table_in_code(program: &mut Program, start: u64, function: &Range<u64>) {
     }
     let before = program.data_in_code.range(function.start..start).next_back();
     if end == start && before.is_some_and(|(_, &end)| end == start) {
-        let length =
-            program.rest(start).iter().take((function.end - start) as usize).take_while(|&&byte| byte != 0xcc).count();
-        end = start + length as u64;
-        end = program.cuts.range(start..end).find(|&&cut| cut > start).map_or(end, |&cut| cut);
+        let room = (extent(program, start).end.min(function.end) - start) as usize;
+        end += program.rest(start)[..room].iter().take_while(|&&byte| byte != 0xcc).count() as u64;
     }
     if end > start {
         program.data_in_code.entry(start).or_insert(end);

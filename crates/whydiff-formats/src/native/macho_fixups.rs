@@ -6,6 +6,7 @@ use bytes::Bytes;
 use super::program::{Note, Program};
 use crate::cursor::Cursor;
 use crate::record::{Record, is_zero};
+use crate::survey::Allowance;
 use crate::{Container, Error};
 
 const CUT_SHORT: &str = "a table of dyld's is cut short";
@@ -30,17 +31,21 @@ pub(super) struct Fixups<'a> {
     pub(super) segments: &'a [u64],
     /// Of an address.
     pub(super) width: u64,
+    /// A table has no more entries than the sections have room for addresses.
+    pub(super) most_entries: usize,
 }
 
 /// The entries of one table.
-struct Found {
+struct Found<'a> {
     entries: Vec<(u64, Fixup)>,
-    /// A file has no more fix-ups than bytes.
     most: usize,
+    allowance: &'a mut Allowance,
 }
 
-impl Found {
+impl Found<'_> {
     fn push(&mut self, address: u64, fixup: Fixup) -> Result<(), Error> {
+        let words = if let Fixup::ChainedImport(words) | Fixup::Bind(words) = &fixup { words.len() } else { 0 };
+        self.allowance.charge(size_of::<(u64, Fixup)>() + words)?;
         self.entries.push((address, fixup));
         (self.entries.len() <= self.most).then_some(()).ok_or(Error::malformed("it has too many entries", 0))
     }
@@ -48,15 +53,14 @@ impl Found {
 
 impl Fixups<'_> {
     /// Adds the table that has this `name`. One that cannot be read is a part like any other.
-    pub(super) fn read(&mut self, name: &'static str, table: Bytes) {
-        let most = self.program.sections.iter().map(|section| section.bytes.len() / 4).sum();
-        let mut found = Found { entries: Vec::new(), most };
+    pub(super) fn read(&mut self, name: &'static str, table: Bytes, allowance: &mut Allowance) {
+        let mut found = Found { entries: Vec::new(), most: self.most_entries, allowance };
         let read = match name {
             _ if table.is_empty() => return,
             "rebasing" => self.rebasing(&table, &mut found),
             "bindings" | "weak bindings" | "lazy bindings" => self.bindings(name, &table, &mut found),
             "chained fix-ups" => self.chains(&Record::little(table.clone()), &mut found),
-            "exports" => match exports(&table, self.program.base) {
+            "exports" => match exports(&table, self.program.base, found.allowance) {
                 Ok(rows) => {
                     self.file.add_encoding(name, &rows, &table);
                     return self.program.add_table(name, "export", rows);
@@ -89,7 +93,7 @@ impl Fixups<'_> {
         Ok(self.segments.get(usize::from(segment)).ok_or(cursor.fault())?.wrapping_add(cursor.uleb()?))
     }
 
-    fn rebasing(&self, table: &[u8], found: &mut Found) -> Result<(), Error> {
+    fn rebasing(&self, table: &[u8], found: &mut Found<'_>) -> Result<(), Error> {
         let (mut cursor, mut address) = (Cursor::little(table, 0, CUT_SHORT), 0u64);
         while let Ok(opcode @ 1..) = cursor.u8() {
             let small = u64::from(opcode & 15);
@@ -117,7 +121,7 @@ impl Fixups<'_> {
         is_zero(cursor.rest()).then_some(()).ok_or(cursor.fault())
     }
 
-    fn bindings(&self, name: &str, table: &[u8], found: &mut Found) -> Result<(), Error> {
+    fn bindings(&self, name: &str, table: &[u8], found: &mut Found<'_>) -> Result<(), Error> {
         let mut cursor = Cursor::little(table, 0, CUT_SHORT);
         let (mut address, mut library, mut symbol, mut flags, mut sort, mut addend) = (0u64, 0, &[][..], 0, 1, 0);
         // A stub names its lazy binding by where that starts.
@@ -125,7 +129,8 @@ impl Fixups<'_> {
         while let Ok(opcode) = cursor.u8() {
             let (small, mut repeats) = (opcode & 15, (0, 0));
             match opcode >> 4 {
-                0 if is_lazy || is_zero(cursor.rest()) => start = cursor.position,
+                0 if is_lazy => start = cursor.position,
+                0 if is_zero(cursor.rest()) => break,
                 1 => library = i64::from(small),
                 2 => library = cursor.uleb()? as i64,
                 3 => library = if small == 0 { 0 } else { i64::from(small) - 16 },
@@ -162,7 +167,7 @@ impl Fixups<'_> {
     }
 
     /// The two forms of plain 64-bit pointers. Those of arm64e are signed, and are not read.
-    fn chains(&self, table: &Record, found: &mut Found) -> Result<(), Error> {
+    fn chains(&self, table: &Record, found: &mut Found<'_>) -> Result<(), Error> {
         let fault = || Error::malformed(CUT_SHORT, 0);
         let [version, starts, imports, symbols, count, form, packing] =
             [0, 4, 8, 12, 16, 20, 24].map(|at| table.size(at, 4));
@@ -180,7 +185,9 @@ impl Fixups<'_> {
         for segment in 0..table.size(starts, 4).min(self.segments.len()) {
             let at = starts + table.size(starts + 4 + 4 * segment, 4);
             let (page_size, form, start) = (table.number(at + 4, 2), table.number(at + 6, 2), table.number(at + 8, 8));
-            for page in (0..table.size(at + 20, 2)).filter(|_| at != starts) {
+            let pages = if at == starts { 0 } else { table.size(at + 20, 2) };
+            for page in 0..pages {
+                found.allowance.charge(2)?;
                 let first = Some(table.number(at + 22 + 2 * page, 2)).filter(|&first| first != 0xffff);
                 let mut next = first
                     .map(|first| self.program.base.wrapping_add(start).wrapping_add(page as u64 * page_size + first));
@@ -214,7 +221,7 @@ fn import(symbol: &[u8], addend: i64, library: i64, flags: usize) -> String {
 }
 
 /// The entries of the trie of exports, by name.
-fn exports(trie: &[u8], base: u64) -> Result<Vec<Note>, Error> {
+fn exports(trie: &[u8], base: u64, allowance: &mut Allowance) -> Result<Vec<Note>, Error> {
     const IS_ABSOLUTE: u64 = 2;
     let (mut rows, mut pending, mut is_visited) = (Vec::new(), vec![(Vec::new(), 0)], vec![false; trie.len()]);
     while let Some((name, offset)) = pending.pop() {
@@ -224,6 +231,7 @@ fn exports(trie: &[u8], base: u64) -> Result<Vec<Note>, Error> {
             return Err(cursor.fault());
         }
         let mut entry = Cursor::little(cursor.take(size)?, 0, CUT_SHORT);
+        allowance.charge(size)?;
         if size > 0 {
             let (flags, value) = (entry.uleb()?, entry.uleb()?);
             let more = if entry.rest().is_empty() { String::new() } else { format!(", {:?}", entry.rest().as_bstr()) };
@@ -234,7 +242,9 @@ fn exports(trie: &[u8], base: u64) -> Result<Vec<Note>, Error> {
             });
         }
         for _ in 0..cursor.u8()? {
-            pending.push(([&name, cursor.c_string()?].concat(), cursor.uleb()? as usize));
+            let longer = [&name, cursor.c_string()?].concat();
+            allowance.charge(longer.len())?;
+            pending.push((longer, cursor.uleb()? as usize));
         }
     }
     rows.sort_by(|a, b| a.words.cmp(&b.words));

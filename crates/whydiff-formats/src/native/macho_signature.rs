@@ -4,13 +4,19 @@ use bytes::Bytes;
 use sha2::Digest;
 
 use crate::record::Record;
-use crate::survey::Survey;
+use crate::survey::{Allowance, Survey};
 use crate::{Container, Error};
 
 const DIRECTORY: u64 = 0xfade_0c02;
 
 /// Adds each blob of `signature` as a part. `code_sizes` are what it may state as the size of the executable part.
-pub(super) fn read(signature: &Bytes, signed: &[u8], code_sizes: &[u64], file: &mut Container) -> Result<(), Error> {
+pub(super) fn read(
+    signature: &Bytes,
+    signed: &[u8],
+    code_sizes: &[u64],
+    allowance: &mut Allowance,
+    file: &mut Container,
+) -> Result<(), Error> {
     let mut survey = Survey::new(signature);
     let index = Record::big(survey.take(0, 12)?);
     let mut parts = Vec::new();
@@ -18,7 +24,7 @@ pub(super) fn read(signature: &Bytes, signed: &[u8], code_sizes: &[u64], file: &
         let entry = Record::big(survey.take(12 + 8 * position, 8)?);
         let length = Record::big(survey.peek(entry.size(4, 4), 8)?).size(4, 4);
         let blob = Record::big(survey.take(entry.size(4, 4), length)?);
-        let bytes = without_hashes(&blob, signed, code_sizes).unwrap_or(blob.bytes);
+        let bytes = without_hashes(&blob, signed, code_sizes, allowance).unwrap_or(blob.bytes);
         parts.push((format!("code signature, slot {:#x}", entry.number(0, 4)), bytes));
     }
     let end = survey.end();
@@ -31,10 +37,11 @@ pub(super) fn read(signature: &Bytes, signed: &[u8], code_sizes: &[u64], file: &
 }
 
 /// A directory without its page hashes and their extent, if they are all right.
-fn without_hashes(blob: &Record, signed: &[u8], code_sizes: &[u64]) -> Option<Bytes> {
+fn without_hashes(blob: &Record, signed: &[u8], code_sizes: &[u64], allowance: &mut Allowance) -> Option<Bytes> {
     let page = Some(blob.size(39, 1)).filter(|log| blob.number(0, 4) == DIRECTORY && (9..=16).contains(log))?;
     let pages = signed.chunks(1 << page);
     let is_whole = (blob.size(28, 4), blob.size(32, 4)) == (pages.len(), signed.len());
+    allowance.charge(signed.len() + blob.bytes.len()).ok()?;
     let right: Vec<u8> = match blob.size(36, 2) {
         0x2002 => pages.flat_map(sha2::Sha256::digest).collect(),
         0x1401 => pages.flat_map(sha1::Sha1::digest).collect(),

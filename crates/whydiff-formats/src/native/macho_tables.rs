@@ -4,7 +4,8 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 
 use super::program::{LAST_BYTE, Note, Program};
-use crate::cursor::{Cursor, until_nul};
+use super::string_table::StringTable;
+use crate::cursor::Cursor;
 use crate::record::Record;
 use crate::survey::Survey;
 use crate::{Container, Error, Time, Value};
@@ -24,6 +25,7 @@ pub(super) struct Indirect {
     pub(super) first: usize,
 }
 
+/// Reads the symbols, and returns the table of their names.
 pub(super) fn symbols(
     command: &Record,
     dynamic: Option<&Record>,
@@ -32,17 +34,16 @@ pub(super) fn symbols(
     survey: &mut Survey<'_>,
     program: &mut Program,
     file: &mut Container,
-) -> Result<(), Error> {
+) -> Result<StringTable, Error> {
     let table = survey.take(command.size(8, 4), (8 + width) * command.size(12, 4))?;
-    let (strings_at, mut entries) = (command.size(16, 4), Vec::new());
-    let strings = survey.peek(strings_at, command.size(20, 4))?;
+    let (strings_at, strings_size) = (command.size(16, 4), command.size(20, 4));
     // Apple's linker starts the table with a space.
-    survey.take(strings_at, usize::from(strings.starts_with(b" \0")))?;
+    let space = usize::from(survey.peek(strings_at, strings_size)?.starts_with(b" \0"));
+    let mut strings = StringTable::new(survey, strings_at, strings_size, space)?;
+    let mut entries = Vec::new();
     for entry in table.chunks(8 + width) {
         let entry = Record { bytes: table.slice_ref(entry), ..command.clone() };
-        let name =
-            strings.get(entry.size(0, 4)..).ok_or(Error::malformed("a name is outside its table", strings_at))?;
-        let name = survey.take(strings_at + entry.size(0, 4), until_nul(name).len())?;
+        let name = strings.name(survey, entry.size(0, 4))?;
         if entry.number(4, 1) & 0xee == IN_SECTION && !name.is_empty() {
             program.add_name(entry.number(8, width), &name);
         }
@@ -53,6 +54,8 @@ pub(super) fn symbols(
         let table = Record { bytes: survey.take(dynamic.size(56, 4), 4 * dynamic.size(60, 4))?, ..command.clone() };
         let name =
             |at: usize| entries.get(table.size(4 * at, 4)).map(|entry| &entry.0).filter(|_| 4 * at < table.bytes.len());
+        // Any number of entries may name one symbol, and each spells it out.
+        (0..table.bytes.len() / 4).filter_map(name).try_for_each(|name| survey.charge(name.len()))?;
         let row = |at| {
             Note::new(
                 name(at)
@@ -74,12 +77,13 @@ pub(super) fn symbols(
             for (index, name) in
                 (0..section.count).filter_map(|index| Some((index, name(section.first + index as usize)?)))
             {
+                survey.charge(name.len())?;
                 let role = if section.stride == width as u64 { "pointer to " } else { "stub for " };
                 program.add_name(section.start.wrapping_add(index * section.stride), &[role.as_bytes(), name].concat());
             }
         }
     }
-    Ok(())
+    Ok(strings)
 }
 
 fn rows(entries: &[(Bytes, Record)], width: usize) -> Vec<Note> {

@@ -6,7 +6,8 @@ use whydiff_disasm::Arch;
 
 use super::pe_tables::Tables;
 use super::program::{Note, Program, Section};
-use crate::bytecode::distinct;
+use super::string_table::StringTable;
+use crate::bytecode::{distinct, shortened};
 use crate::cursor::until_nul;
 use crate::record::Meaning::{Bits, Number, Own, Raw, Seconds};
 use crate::record::{Record, Slot, hex};
@@ -61,8 +62,9 @@ const DIRECTORIES: [&str; 16] = [
     "reserved directory",
 ];
 const CERTIFICATES: usize = 4;
-const HOLDS_CODE: u64 = 0x20;
 const IMPORT_ADDRESSES: usize = 12;
+const MANAGED_HEADER: usize = 14;
+const HOLDS_CODE: u64 = 0x20;
 const HOLDS_DATA: u64 = 0x40;
 const HOLDS_ZEROS: u64 = 0x80;
 
@@ -90,19 +92,15 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     file.add_derived("checksum", stated == 0 || stated == checksum(bytes, start + 24 + 64), Value::Bits(stated));
     file.add_field("has a checksum", Kind::Content, Value::Number((stated != 0).into()));
 
-    let (symbols_at, symbols_size) = (header.size(8 + 4, 4), 18 * header.size(16, 4));
-    let (mut symbols, mut strings) = (Bytes::new(), Bytes::new());
+    let (symbols_at, symbols_size) = (header.size(12, 4), 18 * header.size(16, 4));
+    let (mut symbols, mut strings) = (Bytes::new(), StringTable::default());
     if symbols_at != 0 {
         symbols = survey.take(symbols_at, symbols_size)?;
-        let strings_size = Record::little(survey.take(symbols_at + symbols_size, 4)?).size(0, 4);
-        strings = survey.peek(symbols_at + symbols_size, strings_size)?;
+        let strings_size = Record::little(survey.peek(symbols_at + symbols_size, 4)?).size(0, 4);
+        strings = StringTable::new(&mut survey, symbols_at + symbols_size, strings_size, 4)?;
     } else {
         file.add_field("number of symbols", Kind::Content, Value::Number(header.number(16, 4)));
     }
-    let string = |survey: &mut Survey<'_>, offset: usize| {
-        let name = until_nul(strings.get(offset..).ok_or(Error::malformed("a name is outside its table", symbols_at))?);
-        survey.take(symbols_at + symbols_size + offset, name.len())
-    };
 
     let table = survey.take(start + 24 + optional.bytes.len(), 40 * header.size(6, 2))?;
     let headers: Vec<_> = table.chunks(40).map(|entry| Record::little(table.slice_ref(entry))).collect();
@@ -110,17 +108,16 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     for header in &headers {
         let name = until_nul(&header.bytes[..8]);
         let long = name.strip_prefix(b"/").and_then(|digits| crate::cursor::parse_digits(digits, 10));
-        names.push(
-            printable(&long.map_or(Ok(header.bytes.slice_ref(name)), |at| string(&mut survey, at as usize))?)
-                .into_owned(),
-        );
+        let name = long.map_or(Ok(header.bytes.slice_ref(name)), |at| strings.name(&mut survey, at as usize))?;
+        // Each address in a section is told by this name.
+        names.push(shortened(printable(&name).into_owned()));
     }
     let (alignment, file_alignment) = (optional.size(32, 4).max(1), optional.size(36, 4).max(1));
     let (mut next_address, mut next_offset) = (optional.size(60, 4).next_multiple_of(alignment), optional.size(60, 4));
     let (mut program, mut totals) = (Program::default(), [[0; 3]; 3]);
     let mut offsets = Vec::new();
     (program.base, program.indexes_from_base) = (base, header.number(4, 2) == 0x8664);
-    let is_managed = directories.get(14).is_some_and(|&[address, _]| address != 0);
+    let is_managed = directories.get(MANAGED_HEADER).is_some_and(|&[address, _]| address != 0);
     for (header, name) in headers.iter().zip(distinct(names.into_iter())) {
         let [size, address, stored, offset] = [8, 12, 16, 20].map(|at| header.size(at, 4));
         let own_name = Slot(0, until_nul(&header.bytes[..8]).len(), Own);
@@ -171,13 +168,14 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
     let mut rows = Vec::new();
     while let Some(symbol) = entries.next() {
         let name = match symbol.number(0, 4) {
-            0 => string(&mut survey, symbol.size(4, 4))?,
+            0 => strings.name(&mut survey, symbol.size(4, 4))?,
             _ => symbol.bytes.slice_ref(symbol.bytes[..8].trim_end_with(|c| c == '\0')),
         };
         let more: Vec<u8> = entries.by_ref().take(symbol.size(17, 1)).flat_map(|entry| entry.bytes).collect();
         rows.push(symbol_row(&name, &symbol, Record::little(more.into()), &mut program));
     }
     program.add_table("symbols", "symbol", rows);
+    strings.check_size(|end| end == bytes.len(), &mut file);
     let machine = header.number(4, 2);
     read_directories(&directories, machine, width, &offsets, &mut program, &mut file);
     if let Some(&[offset, size @ 1..=usize::MAX]) = directories.get(CERTIFICATES) {
@@ -198,7 +196,7 @@ fn read(bytes: &Bytes) -> Result<Container, Error> {
         _ => None,
     };
     program.finish(arch, width == 4, &mut file);
-    survey.finish(next_offset.max(symbols_at + symbols_size + strings.len()), &mut file);
+    survey.finish(next_offset.max(strings.end()), &mut file);
     Ok(file)
 }
 

@@ -199,12 +199,14 @@ impl Tables<'_> {
 
     fn offset_of(&self, address: usize) -> Option<usize> {
         let address = self.absolute(address);
-        let position = self.program.sections.iter().position(|section| section.range().contains(&address))?;
+        let position = self.program.position_at(address)?;
         Some(self.offsets[position] + (address - self.program.sections[position].address) as usize)
     }
 
     /// The map of the linker's input sections, which nothing reads at run time. Their places follow from the layout.
     fn subsections(&mut self, address: usize, length: usize, rows: &mut Vec<Note>) -> Option<()> {
+        // Each map is told with the layout of all the sections.
+        self.allowance = self.allowance.checked_sub(self.program.sections.len())?;
         let table = self.peek(address, length)?;
         let (mut position, mut places, mut names) = (4, table.bytes.get(..4)?.to_vec(), Vec::new());
         while position < length {

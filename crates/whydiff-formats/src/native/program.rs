@@ -143,9 +143,14 @@ impl Program {
         *end = address.saturating_add(length).max(*end);
     }
 
-    pub(super) fn section_at(&self, address: u64) -> Option<&Section> {
+    /// Which of the sections holds `address`.
+    pub(super) fn position_at(&self, address: u64) -> Option<usize> {
         let (_, &position) = self.by_address.range(..=address).next_back()?;
-        Some(&self.sections[position]).filter(|section| section.range().contains(&address))
+        self.sections[position].range().contains(&address).then_some(position)
+    }
+
+    pub(super) fn section_at(&self, address: u64) -> Option<&Section> {
+        self.position_at(address).map(|position| &self.sections[position])
     }
 
     pub(super) fn is_shown(&self, address: u64) -> bool {

@@ -98,5 +98,5 @@ pub(crate) fn conda_claims(view: &Bytes) -> Vec<Claim> {
 
 /// Parses a member that is small enough to be a manifest.
 fn manifest(bytes: &[u8]) -> Option<Tree<'_>> {
-    Tree::new(bytes).filter(|_| bytes.len() < 16 << 20)
+    Tree::new(Some(bytes).filter(|bytes| bytes.len() < 16 << 20)?)
 }

@@ -1,5 +1,6 @@
 //! rpm packages: the lead, the signatures, the header and the payload.
 
+use std::cell::LazyCell;
 use std::fmt::Write;
 
 use bstr::ByteSlice;
@@ -7,8 +8,9 @@ use bytes::Bytes;
 
 use super::rpm_header::{Datum, Header, Tag, name};
 use crate::checksums::{self, Measure};
-use crate::cursor::{Cursor, parse_digits};
+use crate::cursor::Cursor;
 use crate::record::{Meaning, Record, Slot, is_zero};
+use crate::survey::Allowance;
 use crate::{Artifact, Budget, Container, Describes, Error, Format, Input, Kind, Shape, Value, ViewRole};
 
 pub(crate) const FORMAT: Format = Format {
@@ -71,12 +73,16 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
         _ => payload.clone(),
     };
 
+    // Tags may repeat, so no digest is worked out twice.
+    let header_sha1 = LazyCell::new(|| Measure::Sha1.of(&header.bytes));
+    let header_sha256 = LazyCell::new(|| Measure::Sha256.of(&header.bytes));
+    let signed_md5 = LazyCell::new(|| Measure::Md5.of(signed));
     for Tag { number, data } in &signatures.tags {
         let (label, right) = match number {
-            269 => ("SHA-1 of the header", Measure::Sha1.of(&header.bytes)),
-            273 => ("SHA-256 of the header", Measure::Sha256.of(&header.bytes)),
+            269 => ("SHA-1 of the header", header_sha1.clone()),
+            273 => ("SHA-256 of the header", header_sha256.clone()),
             1000 | 270 => ("size of the header and payload", signed.len().to_string()),
-            1004 => ("MD5 of the header and payload", Measure::Md5.of(signed)),
+            1004 => ("MD5 of the header and payload", signed_md5.clone()),
             1007 | 271 => ("size of the payload", unpacked.len().to_string()),
             _ => {
                 for datum in data {
@@ -112,25 +118,30 @@ fn read_tags(header: &Header, payload: &[u8], unpacked: &[u8], package: &mut Con
     let paths = paths(header).unwrap_or_default();
     let has_file_list =
         !paths.is_empty() && [FILE_SIZES, FILE_DIGESTS].iter().all(|&t| header.get(t).len() == paths.len());
+    let sizes = header.get(FILE_SIZES).iter().filter_map(Datum::number);
+    let total_size = sizes.fold(0, u64::saturating_add);
+    let payload_sha256 = LazyCell::new(|| Measure::Sha256.of(payload));
+    let unpacked_sha256 = LazyCell::new(|| Measure::Sha256.of(unpacked));
     let (mut text, mut seen) = (String::new(), foldhash::HashSet::default());
     for Tag { number, data } in &header.tags {
         let (label, is_first) = (name(*number), seen.insert(number));
-        let total = || header.get(FILE_SIZES).iter().filter_map(|size| size.to_string().parse::<u64>().ok());
         match (number, &data[..]) {
             (1006, [time]) => package.add_field(label, Kind::Timestamp, time.value(Kind::Timestamp)),
             (1007 | 1064 | 1094, [host]) => package.add_field(label, Kind::Environment, host.value(Kind::Environment)),
             (1125 | 1126, [how]) => package.add_field(label, Kind::Compression, how.value(Kind::Compression)),
             (1009 | 1046 | 5092 | 5097, [stated]) => {
                 let right = match number {
-                    1009 => total().fold(0, u64::saturating_add).to_string(),
+                    1009 => total_size.to_string(),
                     1046 => unpacked.len().to_string(),
-                    5092 => Measure::Sha256.of(payload),
-                    _ => Measure::Sha256.of(unpacked),
+                    5092 => payload_sha256.clone(),
+                    _ => unpacked_sha256.clone(),
                 };
                 package.add_derived(label, stated.states(&right), stated.value(Kind::Content));
             }
             (&FILE_SIZES | &FILE_DIGESTS | &DIRECTORY_INDEXES | &BASE_NAMES, _) if has_file_list && is_first => {}
-            _ if let Some(kind) = kind_for_files(*number).filter(|_| has_file_list && data.len() == paths.len()) => {
+            _ if let Some(kind) =
+                kind_for_files(*number).filter(|_| has_file_list && is_first && data.len() == paths.len()) =>
+            {
                 let line = |(path, datum): (&String, &Datum)| match datum {
                     Datum::Number(_) => format!("{path}\t{}\n", datum.value(kind)),
                     _ => format!("{path}\t{datum}\n"),
@@ -169,8 +180,10 @@ fn read_tags(header: &Header, payload: &[u8], unpacked: &[u8], package: &mut Con
 /// The quoted path of each file.
 fn paths(header: &Header) -> Option<Vec<String>> {
     let (indexes, names) = (header.get(DIRECTORY_INDEXES), header.get(BASE_NAMES));
+    let (folders, mut allowance) = (header.get(DIRECTORY_NAMES), Allowance::for_file(header.bytes.len()));
     let path = |(index, name): (&Datum, &Datum)| {
-        let folder = header.get(DIRECTORY_NAMES).get(parse_digits(index.to_string().as_bytes(), 10)? as usize)?;
+        let folder = folders.get(index.number()? as usize)?;
+        allowance.charge(folder.bytes().len()).ok()?;
         let is_plain = matches!(name, Datum::Text(name) if !name.contains(&b'/')) && folder.bytes().len() <= 4096;
         is_plain.then(|| format!("{:?}", [folder.bytes(), name.bytes()].concat().as_bstr()))
     };

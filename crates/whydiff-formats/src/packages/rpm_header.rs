@@ -49,6 +49,10 @@ impl Datum {
         if let Self::Text(bytes) | Self::Binary(bytes) = self { bytes } else { &[] }
     }
 
+    pub(super) fn number(&self) -> Option<u64> {
+        if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
     /// Whether it is `right`, a number or a digest in hexadecimal.
     pub(super) fn states(&self, right: &str) -> bool {
         if let Self::Text(text) = self { text == right } else { self.to_string() == right }
