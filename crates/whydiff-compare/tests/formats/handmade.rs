@@ -247,6 +247,32 @@ fn squashfs_hard_links_all_name_the_first_path() {
     assert_eq!(image.members[3].kind, MemberType::HardLink("./0".into()));
 }
 
+#[test]
+fn iso_folders_that_share_empty_sectors() {
+    const SECTOR: usize = 2048;
+    let (count, listing, empty) = (400, 18, 28);
+    let folder = |extent: usize, sectors: usize| {
+        let both = |number: usize| [little(&[number]), big(&[number])].concat();
+        [&[34, 0][..], &both(extent), &both(sectors * SECTOR), &[0; 7], &[2, 0, 0, 1, 0, 0, 1, 1, b'a']].concat()
+    };
+    let mut image = vec![0; (empty + 2 * count) * SECTOR];
+    put(&mut image, 16 * SECTOR, b"\x01CD001");
+    put(&mut image, 16 * SECTOR + 156, &folder(listing, empty - listing));
+    put(&mut image, 17 * SECTOR, b"\xffCD001");
+    (0..count).for_each(|index| put(&mut image, listing * SECTOR + 34 * index, &folder(empty + index, count)));
+    check_refused(image);
+}
+
+#[test]
+fn pdf_streams_of_objects_or_of_the_index_that_are_too_long() {
+    for sort in ["ObjStm", "XRef"] {
+        // In ASCII85, `z` is four zeros.
+        let zeros = "z".repeat(9 << 20);
+        let file = format!("%PDF-1.5\n1 0 obj\n<< /Type /{sort} /Filter /ASCII85Decode >>\nstream\n{zeros}~>");
+        assert!(matches!(open(file.into()), Err(Error::TooLong(_))), "{sort}");
+    }
+}
+
 fn ar(members: &[(&str, &str)]) -> Vec<u8> {
     let member = |(name, text): &(&str, &str)| format!("{name:16}{:32}{:<10}`\n{text}", "", text.len());
     format!("!<arch>\n{}", members.iter().map(member).collect::<String>()).into()

@@ -11,6 +11,8 @@ pub(crate) mod png;
 pub(crate) mod sqlite;
 pub(crate) mod tzif;
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 use bytes::Bytes;
 
@@ -50,6 +52,21 @@ impl Source {
         document.add_view("style", ViewRole::Values, Some(Kind::Content), self.style);
         document
     }
+}
+
+/// The part of `text` that is `within`, with words in place of some ranges. Of ranges that overlap, the first counts.
+pub(crate) fn edited(text: &[u8], within: Range<usize>, mut edits: Vec<(Range<usize>, impl AsRef<str>)>) -> Vec<u8> {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut edited, mut copied) = (Vec::new(), within.start);
+    for (range, words) in edits {
+        if range.start >= copied {
+            edited.extend_from_slice(&text[copied..range.start]);
+            edited.extend_from_slice(words.as_ref().as_bytes());
+            copied = range.end;
+        }
+    }
+    edited.extend_from_slice(&text[copied..within.end]);
+    edited
 }
 
 /// The first character of a text that is not white space, if it is ASCII.

@@ -49,6 +49,8 @@ struct Reader<'a> {
     /// The size of the stream whose length each object holds.
     lengths: HashMap<usize, usize>,
     identifiers: Vec<u8>,
+    /// The unpacked size of the object and cross-reference streams so far.
+    structure_size: u64,
 }
 
 fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
@@ -60,6 +62,7 @@ fn read(bytes: &Bytes, budget: &Budget) -> Result<Container, Error> {
         tables: HashSet::default(),
         lengths: HashMap::default(),
         identifiers: Vec::new(),
+        structure_size: 0,
     };
     // Viewers look for the marker this far from the end.
     if !bytes[bytes.len().saturating_sub(1024)..].contains_str("%%EOF") {
@@ -190,16 +193,7 @@ impl Reader<'_> {
             }
         }
         edits.extend(piece.stream.clone().map(|stream| (stream, "(data)")));
-        edits.sort_by_key(|(range, _)| range.start);
-        let (mut text, mut copied) = (Vec::new(), piece.range.start);
-        for (range, mark) in edits {
-            if range.start >= copied {
-                text.extend([&tokens.bytes[copied..range.start], mark.as_bytes()].concat());
-                copied = range.end;
-            }
-        }
-        text.extend_from_slice(&tokens.bytes[copied..piece.range.end]);
-        text
+        super::edited(tokens.bytes, piece.range.clone(), edits)
     }
 
     fn stream(&mut self, number: usize, dictionary: &Tokens<'_>, stored: Bytes) -> Result<(), Error> {
@@ -219,10 +213,15 @@ impl Reader<'_> {
             self.document.add_slack(format_args!("bytes after the data of object {number}"), data.slice(used..));
             (data, is_decoded) = (decoded, true);
         }
-        if dictionary.has("/Type", "/ObjStm") && self.packed_objects(dictionary, &data).is_some() {
+        let (holds_objects, is_index) = (dictionary.has("/Type", "/ObjStm"), dictionary.has("/Type", "/XRef"));
+        if holds_objects || is_index {
+            // Two bytes of these can make a line or a token, which is far larger.
+            self.structure_size += data.len() as u64;
+            self.budget.can_hold(self.structure_size, self.structure_size / 2)?;
+        }
+        if holds_objects && self.packed_objects(dictionary, &data).is_some() {
             encoded.clear();
-        } else if let Some(entries) = dictionary.has("/Type", "/XRef").then(|| self.index(dictionary, &data)).flatten()
-        {
+        } else if let Some(entries) = is_index.then(|| self.index(dictionary, &data)).flatten() {
             self.document.add_view(name + " index", ViewRole::Structure, Some(Kind::Content), entries);
             encoded.clear();
         } else if Text::new(&data).is_some() {

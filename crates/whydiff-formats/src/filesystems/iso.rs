@@ -183,6 +183,8 @@ impl Image<'_> {
     fn listing(&mut self, extent: usize, size: usize) -> Result<Vec<Entry>, Error> {
         let (mut entries, mut position) = (Vec::new(), extent * SECTOR);
         let end = position + self.survey.peek(position, size)?.len();
+        // Empty sectors are stepped over and not taken, so folders that share them are counted here.
+        self.survey.charge(size)?;
         while position < end {
             match usize::from(self.survey.bytes[position]) {
                 0 => position = (position + 1).next_multiple_of(SECTOR),

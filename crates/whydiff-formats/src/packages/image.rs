@@ -12,6 +12,7 @@ use rayon::prelude::*;
 
 use super::manifest;
 use crate::checksums::Measure;
+use crate::documents::edited;
 use crate::documents::json_tree::Item;
 use crate::{Artifact, Budget, Container, Content, Field, Input, Member, Shape, Value};
 
@@ -176,13 +177,5 @@ fn with_roles(text: &[u8], known: &HashMap<Vec<u8>, Known>) -> Option<Vec<u8>> {
         }
         pending.extend(item.children());
     }
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut edited, mut copied) = (Vec::new(), 0);
-    for (range, role) in edits {
-        edited.extend_from_slice(&text[copied..range.start]);
-        edited.extend_from_slice(role.as_bytes());
-        copied = range.end;
-    }
-    edited.extend_from_slice(&text[copied..]);
-    Some(edited)
+    Some(edited(text, 0..text.len(), edits))
 }
