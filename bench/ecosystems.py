@@ -30,6 +30,12 @@ def wheel(folder: Path, side: int) -> Path:
     return next(folder.glob("*.whl"))
 
 
+def windows_wheel(folder: Path, side: int) -> Path:
+    options = ["--no-deps", "--only-binary=:all:", "--platform=win_amd64", "--python-version=3.12"]
+    run(folder, sys.executable, "-m", "pip", "download", *options, f"numpy=={['2.1.2', '2.1.3'][side]}")
+    return next(folder.glob("*.whl"))
+
+
 def npm_tarball(folder: Path, side: int) -> Path:
     run(folder, "npm", "pack", f"eslint@{['8.56.0', '8.57.0'][side]}")
     return next(folder.glob("*.tgz"))
@@ -76,7 +82,8 @@ def main() -> None:
     add_limit(parser)
     options = parser.parse_args()
     rows = []
-    for name, make in {"django.whl": wheel, "eslint.tgz": npm_tarball, "catalina.jar": jar, "layer.tar": image}.items():
+    wheels = {"django.whl": wheel, "numpy-windows.whl": windows_wheel}
+    for name, make in {**wheels, "eslint.tgz": npm_tarball, "catalina.jar": jar, "layer.tar": image}.items():
         pair = [fetch(options.inputs, name, make, side) for side in (0, 1)]
         ours = measure([options.whydiff, *pair], statuses=[1])
         with tempfile.TemporaryDirectory() as scratch:

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times whydiff on inputs of awkward size or shape, each also at a tenth of its size, beside diffoscope.
 
-Needs diffoscope, g++, zstd and apt. The inputs take about 7 GB, and the 4 GB pair needs 8 GB more in TMPDIR.
+Needs diffoscope, g++, zstd and apt. The inputs take about 7 GB, and the 4 GB pair needs 2 GB more in TMPDIR.
 """
 
 import io
@@ -122,6 +122,8 @@ class Case:
     make: Callable[[Path, int, int], None]
     size: int = 0
     """Zero if it comes in one size only."""
+    floor: str = ""
+    """A shell command on $1 and $2 that does only the reading or unpacking."""
 
     def pair(self, folder: Path, size: int) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
@@ -134,15 +136,16 @@ class Case:
 
 CASES = {
     "tiny": Case("Two tiny files", tiny),
-    "tree": Case("A tree of 100,000 files", tree, 100_000),
+    "tree": Case("A tree of 100,000 files", tree, 100_000, floor='diff -r "$1" "$2"'),
     "zip": Case("A zip of 100,000 members", many_members, 100_000),
     "noise": Case("200 MB of unrelated bytes", noise, 200_000_000),
     "lines": Case("A million shuffled lines", shuffled, 1_000_000),
     "json": Case("50 MB of JSON on one line", one_line_json, 500_000),
-    "tar": Case("4 GB in a tar.zst", large_tar, 4000),
+    "tar": Case("4 GB in a tar.zst", large_tar, 4000, floor='zstd -t "$1" & zstd -t "$2"; wait'),
     "dwarf": Case("libstdc++ with DWARF, one function grown", debug_library),
     "releases": Case("libstdc++ with DWARF, 11 against 12", other_release),
     "postgresql": Case("postgresql-15, two releases", package("postgresql-15")),
+    "go": Case("containerd, two releases", package("containerd")),
     "chromium": Case("chromium, two releases", package("chromium")),
     "programs": Case("Chromium's program against Firefox's", unrelated_programs),
 }
@@ -162,6 +165,9 @@ def main() -> None:
             tenth = harness.measure([options.whydiff, *case.pair(folder, case.size // 10)], [1])
             growth = f"{ours.seconds / tenth.seconds:.1f}, {ours.peak_megabytes / tenth.peak_megabytes:.1f}"
         ratio = harness.times_diffoscope(pair, ours, options.limit)
+        if case.floor:
+            floor = harness.measure(["sh", "-c", case.floor, "sh", *pair], [0, 1], budget=16)
+            ratio += f"; `{' '.join(case.floor.split()[:2])}` takes {floor.seconds:.2f} s"
         rows.append([case.title, f"{ours.seconds:.3f}", f"{ours.peak_megabytes:,.0f}", growth, ratio])
     harness.print_table(["Pair", "Seconds", "Peak MB", "Both, over a tenth's", "Times diffoscope's speed"], rows)
 

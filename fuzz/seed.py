@@ -23,6 +23,7 @@ from corpus import MACHINES
 ELF = ROOT / "crates/whydiff/tests/fixtures/elf"
 IR = ROOT / "crates/whydiff-ir/tests"
 PROGRAM = ROOT / "tests/programs/first.c"
+GO = "/usr/lib/go-1.19/bin/go"
 # In the order of `Arch::ALL`.
 ARCHES = ("i386", "x86-64", "aarch64", "arm", "thumb", "riscv32", "riscv64", "ppc64", "ppc64le", "s390x", "ia64")
 COMPRESSORS = ("gzip", "xz", "lzma", "zstd", "bzip2", "lz4")
@@ -115,6 +116,15 @@ def executables(scratch: Path) -> Iterator[Pair]:
         yield name, *files
 
 
+def go_programs(scratch: Path) -> Iterator[Pair]:
+    files = []
+    for text in "old", "a longer text":
+        (scratch / "main.go").write_text(f'package main\nfunc main() {{ println("{text}") }}\n')
+        subprocess.run([GO, "build", "-ldflags=-s", "-o", "out", "main.go"], cwd=scratch, check=True)
+        files.append((scratch / "out").read_bytes())
+    yield "go", *files
+
+
 def code() -> Iterator[Pair]:
     for number, arch in enumerate(ARCHES):
         library = ROOT / f"crates/whydiff-disasm/tests/fixtures/{arch}.so"
@@ -185,7 +195,7 @@ def main() -> None:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        files, elf = list(formats(scratch)), list(executables(scratch))
+        files, elf = list(formats(scratch)), [*executables(scratch), *go_programs(scratch)]
         targets = {"formats": files, "elf": elf, "show": files + elf, "decoders": list(code())}
         targets |= {"ir": list(modules()), "mir": list(machine_functions())}
         targets["reports"] = list(reports(sys.argv[1], files + elf, scratch))

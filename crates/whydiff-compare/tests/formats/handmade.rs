@@ -291,6 +291,14 @@ fn ar_long_name_that_is_refused() {
 }
 
 #[test]
+fn ar_zeros_after_a_bsd_name() {
+    let archive = |content: &str, zeros: usize| {
+        ar(&[(&format!("#1/{}", 2 + zeros), &format!("ab{}{content}", "\0".repeat(zeros)))])
+    };
+    check_noticed(archive("12", 2), |change| archive("34", 2 + 16 * usize::from(change)));
+}
+
+#[test]
 fn cpio_letters_in_an_archive_that_breaks_off() {
     let archive = |content: &str, inode: &str| {
         format!("070701{inode:0>8}{:08x}{:032}{:08}{:032}{:08}{:08}a\0{content}", 0o100644 & !0xf0, 0, 4, 0, 2, 0)

@@ -116,7 +116,14 @@ fn read_member(bytes: &Bytes, position: usize, long_names: &mut LongNames) -> Re
         name.ok_or(Error::malformed("a long name is not in the table, or is over 4,096 bytes long", position))?
     } else if let Some((name, rest)) = after(b"#1/").and_then(|length| data.split_at_checked(length)) {
         data = rest;
-        bytes.slice_ref(name.trim_end_with(|c| c == '\0'))
+        let unpadded = name.trim_end_with(|c| c == '\0');
+        // Writers fill the name up to a whole word, or so far that the data is aligned.
+        if let padding @ 1.. = name.len() - unpadded.len() {
+            let is_aligned = (position + HEADER + name.len()).is_multiple_of(8);
+            let is_usual = (is_aligned && padding < 12) || (name.len().is_multiple_of(4) && padding < 4);
+            extra.push(Field::derived("padding of the name", is_usual, Value::Number(padding as u64)));
+        }
+        bytes.slice_ref(unpadded)
     } else if stored_name.starts_with(b"/") {
         bytes.slice_ref(stored_name)
     } else {

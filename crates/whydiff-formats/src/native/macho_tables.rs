@@ -117,6 +117,7 @@ pub(super) fn function_starts(
     while let Ok(distance @ 1..) = cursor.uleb() {
         address = address.wrapping_add(distance);
         if !program.is_code(address) {
+            file.add_derived("size of the function starts", false, Value::Number(table.len() as u64));
             return Ok(());
         }
         program.starts.insert(address);

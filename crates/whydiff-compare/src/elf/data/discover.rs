@@ -1,4 +1,4 @@
-//! Finding the structure of one file's data: where things start, and the addresses that no table lists.
+//! Finding the addresses in one file's data that no table lists.
 
 use std::ops::Range;
 
@@ -12,21 +12,6 @@ use crate::opaque::{is_text, text_length};
 const LONGEST_LISTED_STRING: u64 = 256;
 const SHORTEST_UNENDED_STRING: usize = 3;
 const FURTHER_CASES: usize = 256;
-
-/// Data that describes code, and changes when that does.
-pub(in crate::elf) struct Attachment {
-    pub(super) places: Range<u64>,
-    pub(super) owner: Owner,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Owner {
-    Function(usize),
-    /// What many functions share. It may only come or go as a whole.
-    Shared,
-    /// An index of all functions, which was recomputed and is right.
-    Index,
-}
 
 /// Whether a section is a table of addresses that the linker makes as code asks for them.
 pub(in crate::elf) fn holds_slots(section: &Section<'_>) -> bool {
@@ -187,126 +172,4 @@ impl<'e> Table<'_, 'e> {
         let leads_back = |entry: &Link<'_>| entry.target_place().is_some_and(|target| target < self.places.start);
         (at_starts > 0 || (entries.len() > 3 && entries.iter().all(leads_back))).then_some(entries)
     }
-}
-
-/// Code points 2 words into a C++ virtual table: past the offset to the top, and the pointer to the type.
-fn start_of_virtual_table(binary: &Binary<'_>, section: &Section<'_>, place: u64) -> Option<u64> {
-    let word = binary.elf.word_size() as u64;
-    let start = place
-        .checked_sub(2 * word)
-        .filter(|&start| section.name.starts_with(b".data.rel.ro") && start >= section.place)?;
-    let link = |place: u64| binary.links_in(place..place + 1).first();
-    let is_function = |link: &Link<'_>| match link.target {
-        Target::Place(target) => binary.function_starting_at(target).is_some(),
-        Target::Symbol(symbol, _) => symbol.is_function(),
-        Target::Number(_) => false,
-    };
-    let is_zero = |place: u64| link(place).is_none() && binary.elf.number_at(place, word as usize) == Some(0);
-    let has_type = link(start + word).map_or_else(|| is_zero(start + word), |link| !is_function(link));
-    (is_zero(start) && has_type && link(place).is_some_and(is_function)).then_some(start)
-}
-
-/// Where things start: at what is pointed at or named, but never within a string, an object or a module.
-pub(in crate::elf) fn find_cuts(binary: &Binary<'_>, mut targets: Vec<u64>) -> Vec<u64> {
-    targets.extend(binary.names.iter().map(|(place, _)| place));
-    targets.sort_unstable();
-    targets.dedup();
-    let mut cuts: Vec<u64> = binary.elf.unwind.iter().map(|record| record.places.start).collect();
-    cuts.extend(binary.elf.unwind_index().iter().map(|entry| entry.start.place));
-    let go = binary.elf.go_tables();
-    targets.retain(|&place| place <= go.places.start || place >= go.places.end);
-    for section in binary.data_sections() {
-        let places = section.places();
-        cuts.push(places.start);
-        if holds_slots(section) && section.size() <= binary.elf.bytes.len() as u64 {
-            cuts.extend(places.step_by(binary.elf.word_size()));
-            continue;
-        }
-        if section.has(abi::SHF_STRINGS) && (binary.elf.is_relocatable() || !section.has(abi::SHF_ALLOC)) {
-            let ends = section.data.windows(2).zip(places.start + 1..).filter(|(pair, _)| pair[0] == 0 && pair[1] != 0);
-            cuts.extend(ends.map(|(_, place)| place));
-        }
-        // Unwind records are cut already, and what seems to point into one is a number.
-        let records_end = binary.elf.unwind.last().map(|last| last.places.end).filter(|_| section.name == b".eh_frame");
-        let first = records_end.unwrap_or(0).max(places.start);
-        let own = &targets[targets.partition_point(|&place| place < first)..];
-        // Past the string that the last cut started.
-        let mut free = 0;
-        // Go and Rust put many strings in a row with nothing between them, and that text is read only once.
-        let mut text_end = 0;
-        for &place in own.iter().take_while(|&&place| place < places.end) {
-            let module = binary.modules[..binary.modules.partition_point(|module| module.start <= place)].last();
-            let is_within_object = binary.names.holding(place).is_some_and(|(_, by)| by > 0);
-            let is_named = binary.names.before(place).is_some_and(|(_, by)| by == 0);
-            if (place >= free || is_named) && !is_within_object && module.is_none_or(|module| place >= module.end) {
-                let table = start_of_virtual_table(binary, section, place)
-                    .filter(|&start| !is_named && cuts.last() <= Some(&start));
-                cuts.push(table.unwrap_or(place));
-                text_end = text_end.max(place);
-                text_end += text_length(section.bytes(text_end..places.end)) as u64;
-                let is_ended = section.bytes(text_end..text_end.saturating_add(1)) == [0];
-                let is_string = text_end - place > 1 && is_ended && !section.has(abi::SHF_WRITE);
-                free = if is_string { text_end + 1 } else { 0 };
-            }
-        }
-    }
-    // Go has one symbol for a whole table, and its strings need not end with a zero.
-    let starts = go.pointers.iter().map(|pointer| pointer.target).chain(go.descriptions.iter().map(|found| found.0));
-    let starts =
-        starts.chain(go.types.iter().copied()).chain(go.index.iter().flat_map(|index| [index.start, index.end]));
-    cuts.extend(starts.filter(|&place| binary.elf.section_at(place).is_some_and(|home| !home.is_code())));
-    cuts.sort_unstable();
-    // A module takes the zeros after it, up to whatever comes next.
-    let mut around_modules = Vec::new();
-    for module in &binary.modules {
-        let Some(section) = binary.elf.section_at(module.start) else { continue };
-        let next = cuts.get(cuts.partition_point(|&cut| cut < module.end)).copied().unwrap_or(u64::MAX);
-        let filled =
-            section.bytes(module.end..next).iter().position(|&byte| byte != 0).map(|zeros| module.end + zeros as u64);
-        let linked = binary.links_in(module.end..next.min(section.places().end)).first().map(|link| link.place);
-        around_modules.extend([Some(module.start), filled.into_iter().chain(linked).min()].into_iter().flatten());
-    }
-    cuts.extend(around_modules);
-    cuts.sort_unstable();
-    cuts.dedup();
-    cuts
-}
-
-pub(in crate::elf) fn find_attachments(binary: &Binary<'_>) -> Vec<Attachment> {
-    let mut attachments = Vec::new();
-    for record in &binary.elf.unwind {
-        let Some(frame) = &record.frame else {
-            attachments.push(Attachment { places: record.places.clone(), owner: Owner::Shared });
-            continue;
-        };
-        let Some(function) = binary.function_at(frame.code.start) else { continue };
-        attachments.push(Attachment { places: record.places.clone(), owner: Owner::Function(function) });
-        if let Some(table) = frame.exception_table
-            && let Some(section) = binary.elf.section_at(table).filter(|home| describes_functions(home))
-        {
-            attachments.push(Attachment {
-                places: table..binary.atom_at(section, table).end,
-                owner: Owner::Function(function),
-            });
-        }
-    }
-    for entry in binary.elf.unwind_index() {
-        let Some(owner) = binary.function_at(entry.start.target).map(Owner::Function) else { continue };
-        for start in
-            [Some(entry.start.place), entry.description.map(|description| description.target)].into_iter().flatten()
-        {
-            let section = binary.elf.section_at(start).filter(|home| describes_functions(home));
-            attachments
-                .extend(section.map(|section| Attachment { places: start..binary.atom_at(section, start).end, owner }));
-        }
-    }
-    let go = binary.elf.go_tables();
-    let of_go = |&(start, function): &(u64, u64)| {
-        let places = start..binary.atom_at(binary.elf.section_at(start)?, start).end;
-        Some(Attachment { places, owner: Owner::Function(binary.function_at(function)?) })
-    };
-    attachments.extend(go.descriptions.iter().filter_map(of_go));
-    attachments.extend(go.index.clone().map(|places| Attachment { places, owner: Owner::Index }));
-    attachments.sort_by_key(|attachment| attachment.places.start);
-    attachments
 }

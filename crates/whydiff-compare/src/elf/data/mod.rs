@@ -1,6 +1,8 @@
 //! Comparing data sections: bytes, with the pointers among them checked against the map.
 
 mod anchors;
+mod attachments;
+mod cuts;
 mod describe;
 mod discover;
 mod lone_strings;
@@ -11,9 +13,11 @@ mod verify;
 
 use std::ops::Range;
 
+use attachments::Owner;
+pub(super) use attachments::{Attachment, find_attachments};
+pub(super) use cuts::find_cuts;
 use describe::{Describer, Strings};
-use discover::Owner;
-pub(super) use discover::{Attachment, find_attachments, find_cuts, find_unlisted_links, holds_slots};
+pub(super) use discover::{find_unlisted_links, holds_slots};
 use foldhash::HashSet;
 use lone_strings::LoneStrings;
 use plan::{Plan, Span};

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use whydiff_formats::elf::Section;
 
-use super::discover::{Attachment, Owner};
+use super::attachments::{Attachment, Owner};
 use crate::elf::binary::Binary;
 use crate::elf::links::{Link, LinkKind};
 
