@@ -47,7 +47,9 @@ pub(crate) fn note_cut(files: Pair<&[u8]>) -> Option<String> {
     let (short, long) = (files[side], files[side.other()]);
     let (last, next) = (short.last()?, long.get(short.len())?);
     let is_within_line = ![last, next].iter().any(|byte| matches!(byte, b'\n' | b'\r'));
-    (is_within_line && long.starts_with(short) && Text::new(long).is_some()).then(|| {
+    // A file of one short value may well grow at its end.
+    let is_one_value = || short.len() < 80 && !short.contains(&b'\n');
+    (is_within_line && !is_one_value() && long.starts_with(short) && Text::new(long).is_some()).then(|| {
         let (which, length) = (side.ordinal(), counted(short.len(), "byte"));
         format!("The {which} breaks off within a line, after {length} that are the same in both")
     })

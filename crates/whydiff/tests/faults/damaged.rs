@@ -96,9 +96,11 @@ fn a_cut_document_says_so_whatever_it_is_compared_with() {
         assert!(is_said(other, cut), "{cut}");
     }
     let whole = ["<?xml version='1.0'?>\n<a/>\n<!-- end -->", "<?xml version='1.0'?><a><b/></a>", "<html><p>a < b\n"];
-    for (other, whole) in
-        whole.map(|whole| ("<p>\n", whole)).into_iter().chain([("one\ntwo\n", "one\n"), ("one\n", "one")])
-    {
+    for (other, whole) in whole.map(|whole| ("<p>\n", whole)).into_iter().chain([
+        ("one\ntwo\n", "one\n"),
+        ("one\n", "one"),
+        ("1.2.1", "1.2"),
+    ]) {
         assert!(!is_said(other, whole), "{whole}");
     }
     assert!(!is_said(&all.replace("x\n", "y\n"), &all));
