@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use bytes::Bytes;
 
+use crate::record::is_zero;
 use crate::{Budget, Error};
 
 /// Content beyond this size moves to the file.
@@ -68,7 +69,7 @@ impl Sink {
         };
         for chunk in self.buffer.chunks(CHUNK) {
             // Runs of zeros stay holes, so that disk images and bombs take no room.
-            if chunk.chunks(1 << 12).any(|page| page.iter().fold(0, |bits, byte| bits | byte) != 0) {
+            if !is_zero(chunk) {
                 file.write_all_at(chunk, self.spilled)?;
             }
             self.spilled += chunk.len() as u64;
