@@ -1,7 +1,7 @@
 //! The lengths and addresses of the commonest x86-64 instructions, from one table and almost without branches.
 //!
-//! They are nine in ten of a compiler's, and iced takes several times as long to find all their operands. Anything else
-//! is left to it, and a test holds every entry to its answer.
+//! iced finds all their operands, which takes longer and is not needed here. Anything else is left to it, and a test
+//! holds every entry to its answer.
 
 use crate::{Form, Role};
 
